@@ -1,0 +1,1 @@
+"""Counters, features, phases, iterations and mapping across platforms."""

@@ -1,0 +1,1 @@
+"""Macrobenchmark kernels, machine signatures and recording."""

@@ -1,0 +1,1 @@
+"""ECCR, the other methods, intervals, explanation and evaluation."""

@@ -1,0 +1,1 @@
+"""Replay, tau-Lop and partitioning."""

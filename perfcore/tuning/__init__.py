@@ -1,0 +1,1 @@
+"""MPI parameter selection."""
