@@ -10,8 +10,8 @@ _COUNTS: dict[str, tuple[str, str]] = {
     "instructions": (
         "instructions",
         "papi_tot_ins instr_retired_any inst_retired_any inst_retired_any_p instr_retired_any_p "
-        "inst_retired instruction_retired instructions_retired retired_instructions perf_count_hw_instructions "
-        "pm_inst_cmpl pm_run_inst_cmpl ex_ret_instr insts ir",
+        "inst_retired instruction_retired instructions_retired retired_instructions "
+        "perf_count_hw_instructions pm_inst_cmpl pm_run_inst_cmpl ex_ret_instr insts ir",
     ),
     "cycles": (
         "cycles",
