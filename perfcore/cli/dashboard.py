@@ -1,0 +1,113 @@
+"""`perfcore serve` and `perfcore report`."""
+
+import argparse
+import os
+import socket
+import threading
+import time
+import webbrowser
+from contextlib import ExitStack, suppress
+from tempfile import TemporaryDirectory
+
+from perfcore.cli.shell import Commands, add_command, warn
+from perfcore.errors import PerfcoreError
+from perfcore.resources import APP_ROOT
+
+_LOOPBACK = "127.0.0.1"
+_EVERY_INTERFACE = "0.0.0.0"
+_USUAL_PORTS = range(8501, 8601)
+_CLASSROOM_UPLOAD_MB = 10
+
+
+def register(commands: Commands) -> None:
+    parser = add_command(commands, "serve", "Open the dashboard.", _serve)
+    parser.add_argument("--port", type=int, help="default: the first free one from 8501")
+    parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    parser.add_argument(
+        "--classroom",
+        action="store_true",
+        help="let others on your network in; each gets a private, temporary copy of the demos",
+    )
+    parser.add_argument("--address", help="with --classroom, the one address to listen on (default: all)")
+
+
+def _serve(arguments: argparse.Namespace) -> None:
+    serve(arguments.study, arguments.port, arguments.classroom, arguments.address, not arguments.no_browser)
+
+
+def serve(
+    study: str | None = None,
+    port: int | None = None,
+    classroom: bool = False,
+    address: str | None = None,
+    open_browser: bool = True,
+) -> None:
+    """Run the dashboard until it is interrupted."""
+    if address and not classroom:
+        raise PerfcoreError("The dashboard listens on this machine alone; --address needs --classroom.")
+    if study and classroom:
+        raise PerfcoreError("A classroom holds only the demos, so it takes no --study.")
+    address = address or (_EVERY_INTERFACE if classroom else _LOOPBACK)
+    port = _free_port(address, port)
+    with ExitStack() as cleanup:
+        os.environ.pop("PERFCORE_CLASSROOM", None)
+        if classroom:
+            # With a home of its own, the server has no name for any of the host's studies.
+            home = cleanup.enter_context(TemporaryDirectory(prefix="perfcore-classroom-"))
+            os.environ.update(PERFCORE_HOME=home, PERFCORE_CLASSROOM=home)
+            os.environ.pop("PERFCORE_STUDY", None)
+        elif study:
+            os.environ["PERFCORE_STUDY"] = study
+
+        from streamlit.web import cli
+
+        threading.Thread(target=_announce, args=(address, port, classroom, open_browser), daemon=True).start()
+        flags = [f"--{name}={value}" for name, value in streamlit_options(address, port, classroom).items()]
+        cli.main(["run", str(APP_ROOT / "app.py"), *flags], standalone_mode=False)
+
+
+def streamlit_options(address: str, port: int, classroom: bool) -> dict[str, object]:
+    """As flags, these outrank any Streamlit setting in the user's environment."""
+    options: dict[str, object] = {
+        "server.address": address,
+        "server.port": port,
+        "server.headless": "true",
+        "browser.gatherUsageStats": "false",
+        "logger.hideWelcomeMessage": "true",  # writing it would look up the machine's public address
+    }
+    if classroom:
+        options |= {
+            "server.allowedHosts": "*",
+            "server.maxUploadSize": _CLASSROOM_UPLOAD_MB,
+            "client.showErrorDetails": "none",
+        }
+    return options
+
+
+def _free_port(address: str, wanted: int | None) -> int:
+    if wanted is not None and not 0 < wanted < 65536:
+        raise PerfcoreError(f"A port is a number from 1 to 65535, not {wanted}.")
+    cause = ""
+    for port in [wanted] if wanted else _USUAL_PORTS:
+        try:
+            socket.create_server((address, port)).close()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        else:
+            return port
+    raise PerfcoreError(f"Cannot listen on {address}, port {port} ({cause.lower()}): choose another --port.")
+
+
+def _announce(address: str, port: int, classroom: bool, open_browser: bool) -> None:
+    """Once the server answers, say where; then load what the first page needs while the browser starts."""
+    local = _LOOPBACK if address == _EVERY_INTERFACE else address
+    while True:
+        with suppress(OSError), socket.create_connection((local, port)):
+            break
+        time.sleep(0.02)
+    url = f"http://{local}:{port}"
+    warn(f"perfcore is at {url} (Ctrl+C stops it)")
+    if classroom and address == _EVERY_INTERFACE:
+        warn(f"Visitors on your network open http://{socket.gethostname()}:{port}")
+    if open_browser:
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
