@@ -9,6 +9,9 @@ import numpy as np
 Kind = Literal["regions", "trace", "operators", "intervals"]
 """How a run's bursts pair with another's: by name, by call sequence, by name and shape, or by progress."""
 
+WHOLE_RUN = "whole run"
+"""The one region of a run that was timed only from start to end."""
+
 TABLES: dict[str, dict[str, str]] = {
     "bursts": {
         "thread": "int32",  # index into Run.thread_ranks

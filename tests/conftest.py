@@ -32,3 +32,11 @@ def private_home(tmp_path_factory):
         patch.setenv("PERFCORE_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("PERFCORE_STUDY", raising=False)
         yield
+
+
+@pytest.fixture
+def study(tmp_path):
+    """A new, empty study."""
+    from perfcore import Study
+
+    return Study(tmp_path / "study.duckdb")

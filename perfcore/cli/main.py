@@ -15,7 +15,7 @@ _GROUPS = ("dashboard", "data", "datasets", "tracing", "modelling", "measuring",
 def build_parser() -> Parser:
     parser = Parser(
         prog="perfcore",
-        description="Which machine should my parallel application run on? With no command, opens the dashboard.",
+        description="Which machine should my parallel application run on? Alone, opens the dashboard.",
     )
     add_common_options(parser)
     parser.set_defaults(study=None, json=False)

@@ -26,13 +26,6 @@ _CONFIG: dict[str, Any] = {
     "storage_compatibility_version": "v2.0.0",
     "memory_limit": "1GB",
 }
-_FILE_FAULTS = (
-    duckdb.IOException,
-    duckdb.FatalException,
-    duckdb.SerializationException,
-    duckdb.TransactionException,
-    duckdb.InternalException,
-)
 
 
 @dataclass
@@ -69,7 +62,7 @@ class Store:
                     yield connection
                     connection.commit()
                     connection.execute("CHECKPOINT")
-                _publish(draft, self.path)
+                publish(draft, self.path)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -88,8 +81,11 @@ class Store:
     def writing(
         self, changes: Literal["data", "decisions", "results"], patience: float = PATIENCE_SECONDS
     ) -> Iterator[Connection]:
-        """One transaction. Changed data outdates models; changed decisions outdate only pages."""
+        """One transaction, which writes inside it join. Changed data outdates models; decisions do not."""
         with self._shared.lock:
+            if self._shared.connection is not None:
+                yield self._shared.connection
+                return
             self.revisions()  # checks the file read-only first, so that a refused one stays untouched
             with self._connected(read_only=False, patience=patience) as connection:
                 connection.begin()
@@ -144,7 +140,7 @@ class Store:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except (*_FILE_FAULTS, OSError) as error:
+        except (duckdb.Error, OSError) as error:
             cause = (getattr(error, "strerror", None) or str(error)).splitlines()[0].rstrip(".")
             raise StudyError(f"{self.path.name} could not be used and is unchanged: {cause}.") from error
 
@@ -157,7 +153,7 @@ def _file_stamp(path: Path) -> tuple[int, int, int] | None:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _publish(draft: Path, path: Path) -> None:
+def publish(draft: Path, path: Path) -> None:
     """Give the draft its name, unless another process has taken that name meanwhile."""
     try:
         os.link(draft, path)

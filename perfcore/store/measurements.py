@@ -42,6 +42,17 @@ def descriptions(store: Store, run_ids: Sequence[int]) -> dict[int, dict[str, An
     return {run_id: json.loads(description) for run_id, description in rows}
 
 
+def layouts(store: Store) -> list[tuple[int, int, str | None]]:
+    """Each run's id, its number of counters and, if it is a profile of one region, that region's name."""
+    with store.reading() as connection:
+        return connection.execute(
+            """SELECT id, json_array_length(description, '$.counters'),
+                      CASE WHEN kind = 'regions' AND json_array_length(description, '$.regions') = 1
+                           THEN json_extract_string(description, '$.regions[0]') END
+               FROM runs ORDER BY id"""
+        ).fetchall()
+
+
 def rows(
     store: Store,
     table: str,

@@ -300,7 +300,7 @@ class Core:
     def remember(
         self, kind: str, key: Any, compute: Callable[[], dict[str, Any]], runs: Sequence[int] | None = None
     ) -> dict[str, Any]:
-        """Keep a dict of DataFrames and JSON values in the study until `runs`, or any measurements, change."""
+        """Keep a dict of DataFrames and JSON values in the study until `runs`, or any data, change."""
         run_ids = None if runs is None else [int(run_id) for run_id in runs]
         full_key = to_json([kind, key, run_ids])
         basis = code_version() + (self.data_revision if runs is None else "")
