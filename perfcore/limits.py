@@ -26,6 +26,7 @@ MAX_TABLE_BYTES = 500 * MEGABYTE
 """A table, once decompressed."""
 MAX_TABLE_CELLS = 50_000_000
 MAX_TABLE_RUNS = 200_000
+MAX_SHEET_ROWS = 1_048_576
 
 MAX_FILES = 200_000
 """In one import, the members of archives included."""
@@ -45,3 +46,12 @@ def check(amount: float, limit: int, path: Path | str, things: str) -> None:
     """Refuse a file that holds more `things`, such as "threads", than the limit."""
     if amount > limit:
         raise LimitError(f"{Path(path).name} has more than {limit:,} {things}, which is the limit.")
+
+
+def check_lines(text: str, path: Path) -> None:
+    """Refuse a text with a line past the limit."""
+    start = 0
+    while len(text) - start > MAX_LINE_BYTES:
+        start = text.rfind("\n", start, start + MAX_LINE_BYTES + 1) + 1
+        if not start:
+            check(len(text), MAX_LINE_BYTES, path, "bytes in a line")

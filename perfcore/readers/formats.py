@@ -74,7 +74,7 @@ def naming_errors(name: str) -> Iterator[None]:
 def find_sources(
     paths: Iterable[Path | str], scratch: Path, passed_over: list[str] | None = None
 ) -> list[Source]:
-    """Everything to import from `paths`. Archives are unpacked into `scratch`, which must outlive the reading.
+    """Everything to import from `paths`. Archives are unpacked into `scratch`, to be read from there.
 
     A file of no known format is refused if it is named directly. Inside a folder or an archive, its name
     is added to `passed_over`.
@@ -228,7 +228,7 @@ def _why_unknown(path: Path) -> str:
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         return f"{path.name} is a kind of spreadsheet that perfcore does not read; save it as xlsx or CSV."
     return (
-        f"{path.name} is not in a format that perfcore reads: a table with app, platform and seconds columns, "
+        f"{path.name} is not in a format that perfcore reads: a table with app, platform and seconds, "
         "a Paraver, OTF2 or PyTorch trace, or the output of a known profiler or benchmark."
     )
 
