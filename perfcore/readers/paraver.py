@@ -37,7 +37,7 @@ def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
     )
     if not pcf:
         run.quality.notes.append(
-            f"There is no {stem}.pcf, so calls and counters have Extrae's usual names and call sites have none."
+            f"With no {stem}.pcf, calls and counters have Extrae's usual names, and call sites none."
         )
     run.chunks = _chunks(path, Labels(pcf), run, progress)
     yield run
@@ -172,6 +172,8 @@ class _Conversion:
             self.run.counters.append(f"{name} ({event_type})" if name in self.run.counters else name)
         counters = out.counters[: len(self.run.counters), :count].copy().T
         self.run.quality.impossible_values += drop_impossible(counters, seconds)
+        if self.text.is_cut:  # the cutter writes zeros for what it did not measure
+            counters[np.nansum(counters, axis=1) == 0] = np.nan
         columns = {
             "thread": thread.astype(np.int32),
             "start": self._seconds(begin),

@@ -7,21 +7,21 @@ from perfcore.readers import paraver_scan as scan
 
 # Extrae numbers MPI calls from 1, and PAPI its presets from 0, in these orders.
 _MPI_CALLS = """Send Recv Isend Irecv Wait Waitall Bcast Barrier Reduce Allreduce Alltoall Alltoallv Gather
-    Gatherv Scatter Scatterv Allgather Allgatherv Comm_rank Comm_size Comm_create Comm_dup Comm_split Comm_group
-    Comm_free Comm_remote_group Comm_remote_size Comm_test_inter Comm_compare Scan Init Finalize Bsend Ssend Rsend
-    Ibsend Issend Irsend Test Cancel Sendrecv Sendrecv_replace Cart_create Cart_shift Cart_coords Cart_get Cart_map
-    Cart_rank Cart_sub Cartdim_get Dims_create Graph_get Graph_map Graph_create Graph_neighbors Graphdims_get
-    Graph_neighbors_count Topo_test Waitany Waitsome Probe Iprobe Win_create Win_free Put Get Accumulate Win_fence
-    Win_start Win_complete Win_post Win_wait Win_test Win_lock Win_unlock Pack Unpack Op_create Op_free
-    Reduce_scatter"""
-_PAPI_PRESETS = """L1_DCM L1_ICM L2_DCM L2_ICM L3_DCM L3_ICM L1_TCM L2_TCM L3_TCM CA_SNP CA_SHR CA_CLN CA_INV CA_ITV
-    L3_LDM L3_STM BRU_IDL FXU_IDL FPU_IDL LSU_IDL TLB_DM TLB_IM TLB_TL L1_LDM L1_STM L2_LDM L2_STM BTAC_M PRF_DM
-    L3_DCH TLB_SD CSR_FAL CSR_SUC CSR_TOT MEM_SCY MEM_RCY MEM_WCY STL_ICY FUL_ICY STL_CCY FUL_CCY HW_INT BR_UCN
-    BR_CN BR_TKN BR_NTK BR_MSP BR_PRC FMA_INS TOT_IIS TOT_INS INT_INS FP_INS LD_INS SR_INS BR_INS VEC_INS RES_STL
-    FP_STAL TOT_CYC LST_INS SYC_INS L1_DCH L2_DCH L1_DCA L2_DCA L3_DCA L1_DCR L2_DCR L3_DCR L1_DCW L2_DCW L3_DCW
-    L1_ICH L2_ICH L3_ICH L1_ICA L2_ICA L3_ICA L1_ICR L2_ICR L3_ICR L1_ICW L2_ICW L3_ICW L1_TCH L2_TCH L3_TCH L1_TCA
-    L2_TCA L3_TCA L1_TCR L2_TCR L3_TCR L1_TCW L2_TCW L3_TCW FML_INS FAD_INS FDV_INS FSQ_INS FNV_INS FP_OPS SP_OPS
-    DP_OPS VEC_SP VEC_DP REF_CYC"""
+    Gatherv Scatter Scatterv Allgather Allgatherv Comm_rank Comm_size Comm_create Comm_dup Comm_split
+    Comm_group Comm_free Comm_remote_group Comm_remote_size Comm_test_inter Comm_compare Scan Init Finalize
+    Bsend Ssend Rsend Ibsend Issend Irsend Test Cancel Sendrecv Sendrecv_replace Cart_create Cart_shift
+    Cart_coords Cart_get Cart_map Cart_rank Cart_sub Cartdim_get Dims_create Graph_get Graph_map Graph_create
+    Graph_neighbors Graphdims_get Graph_neighbors_count Topo_test Waitany Waitsome Probe Iprobe Win_create
+    Win_free Put Get Accumulate Win_fence Win_start Win_complete Win_post Win_wait Win_test Win_lock
+    Win_unlock Pack Unpack Op_create Op_free Reduce_scatter"""
+_PAPI_PRESETS = """L1_DCM L1_ICM L2_DCM L2_ICM L3_DCM L3_ICM L1_TCM L2_TCM L3_TCM CA_SNP CA_SHR CA_CLN CA_INV
+    CA_ITV L3_LDM L3_STM BRU_IDL FXU_IDL FPU_IDL LSU_IDL TLB_DM TLB_IM TLB_TL L1_LDM L1_STM L2_LDM L2_STM
+    BTAC_M PRF_DM L3_DCH TLB_SD CSR_FAL CSR_SUC CSR_TOT MEM_SCY MEM_RCY MEM_WCY STL_ICY FUL_ICY STL_CCY
+    FUL_CCY HW_INT BR_UCN BR_CN BR_TKN BR_NTK BR_MSP BR_PRC FMA_INS TOT_IIS TOT_INS INT_INS FP_INS LD_INS
+    SR_INS BR_INS VEC_INS RES_STL FP_STAL TOT_CYC LST_INS SYC_INS L1_DCH L2_DCH L1_DCA L2_DCA L3_DCA L1_DCR
+    L2_DCR L3_DCR L1_DCW L2_DCW L3_DCW L1_ICH L2_ICH L3_ICH L1_ICA L2_ICA L3_ICA L1_ICR L2_ICR L3_ICR L1_ICW
+    L2_ICW L3_ICW L1_TCH L2_TCH L3_TCH L1_TCA L2_TCA L3_TCA L1_TCR L2_TCR L3_TCR L1_TCW L2_TCW L3_TCW FML_INS
+    FAD_INS FDV_INS FSQ_INS FNV_INS FP_OPS SP_OPS DP_OPS VEC_SP VEC_DP REF_CYC"""
 _MPI_NAMES = {value: f"MPI_{name}" for value, name in enumerate(_MPI_CALLS.split(), 1)}
 _PRESET_NAMES = {number: f"PAPI_{name}" for number, name in enumerate(_PAPI_PRESETS.split(), 42000000)}
 _PRESETS_IN_PROSE = {
@@ -38,9 +38,11 @@ _PRESETS_IN_PROSE = {
     r"cond\w* br.* mi?spredicte?d": "PAPI_BR_MSP",
     r"data (?:tlb|translation lookaside buffer) misses": "PAPI_TLB_DM",
 }
-_STATES = """Idle, Running, Not created, Waiting a message, Blocking Send, Synchronization, Test/Probe, \
-Scheduling and Fork/Join, Wait/WaitAll, Blocked, Immediate Send, Immediate Receive, I/O, Group Communication, \
-Tracing Disabled, Others, Send Receive, Memory transfer"""
+_STATES = (
+    "Idle, Running, Not created, Waiting a message, Blocking Send, Synchronization, Test/Probe, "
+    "Scheduling and Fork/Join, Wait/WaitAll, Blocked, Immediate Send, Immediate Receive, I/O, Group "
+    "Communication, Tracing Disabled, Others, Send Receive, Memory transfer"
+)
 _RUNTIME = {
     40000001: (scan.APPLICATION, "application"),
     40000002: (scan.RUNTIME_CALL, "tracer start-up"),
@@ -89,9 +91,7 @@ class Labels:
         for event_type, values in self._values.items():
             if event_type // 100 == 500000 and any(name.startswith("MPI_") for name in values.values()):
                 self.roles[event_type] = scan.MPI_CALL
-            elif values and event_type - _CALLER in _CALLER_LEVELS:
-                self.roles[event_type] = scan.SITE
-            elif values and event_type - _CALLER_LINE in _CALLER_LEVELS:
+            elif values and any(event_type - base in _CALLER_LEVELS for base in (_CALLER, _CALLER_LINE)):
                 self.roles[event_type] = scan.SITE
 
     def _read(self, pcf: Path) -> None:

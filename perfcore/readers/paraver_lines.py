@@ -98,8 +98,8 @@ def _parse(text: np.ndarray, line: int, first_ranks: np.ndarray, first_threads: 
     at, used, count, listed, fault = np.uint64(0), np.uint64(0), 0, 0, 0
     one = np.uint64(1)
     while at < np.uint64(len(text)):
-        letter, start = text[at], np.int64(used)
-        if letter == _HASH or letter == _I:
+        letter, start = text[at], int(np.int64(used))
+        if letter in (_HASH, _I):
             while text[at] != _NEWLINE:
                 at += one
         else:
@@ -108,7 +108,7 @@ def _parse(text: np.ndarray, line: int, first_ranks: np.ndarray, first_threads: 
             at, used = _split(text, at, fields, used)
         while text[at] == _RETURN or text[at] == _SPACE or text[at] == _TAB:
             at += one
-        size = np.int64(used) - start
+        size = int(np.int64(used)) - start
         if text[at] != _NEWLINE:
             fault = _NOT_A_RECORD
         elif letter == _C:
@@ -193,7 +193,7 @@ class TraceText:
         return Records(fields, columns[0, : count + 1], *columns[1:, :count])
 
     def _whole_lines(self) -> Iterator[memoryview]:
-        """Pieces that end in a newline; each is overwritten by the next. A last line without one comes alone."""
+        """Pieces that end in a newline, each overwritten by the next. An unended last line comes alone."""
         buffer = bytearray(BLOCK_BYTES + 1)
         kept = 0
         while True:

@@ -7,9 +7,9 @@ take effect only when the instant is over.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from perfcore.readers.paraver_lines import BODY, COLLECTIVE, EVENT, STATE, Records
+from perfcore.readers.trace_compiled import compiled, compiled_inline
 
 # What an event type means. Value 0 leaves what another value enters.
 (IGNORED, COUNTER, COUNTER_SET, SITE, MPI_CALL, SENT, RECEIVED, ROOT, COMMUNICATOR) = range(9)
@@ -96,19 +96,14 @@ def new_output(sweep: Sweep, record_count: int, field_count: int) -> Output:
     )
 
 
-# Nothing below allocates, so numba's reference counting, which would take half the time, is off.
-_compiled = njit(cache=True, nogil=True, _nrt=False)
-_inlined = njit(cache=True, nogil=True, _nrt=False, forceinline=True)
-
-
-@_inlined
+@compiled_inline
 def _node(sweep: Sweep, parent: int, kind: int, value: int) -> int:
     """Find or add a name. Once the tree is full, new names are node 0."""
     nodes, slots, totals = sweep.nodes, sweep.slots, sweep.totals[0]
     mixed = np.uint64(parent * 0x1F123BB5 + kind * 0x5851F42D + value) * np.uint64(0x9E3779B97F4A7C15)
     slot = np.int64(mixed >> np.uint64(40)) & (2 * MAX_NODES - 1)
     while slots[slot]:
-        node = np.int64(slots[slot])
+        node = slots[slot]
         if nodes[node, VALUE] == value and nodes[node, KIND] == kind and nodes[node, PARENT] == parent:
             return node
         slot = (slot + 1) & (2 * MAX_NODES - 1)
@@ -122,12 +117,12 @@ def _node(sweep: Sweep, parent: int, kind: int, value: int) -> int:
     return node
 
 
-@_compiled
+@compiled
 def _set_role(sweep: Sweep, event_type: int, role: int) -> None:
     sweep.nodes[_node(sweep, 0, TYPE_NODE, event_type), ROLE] = role
 
 
-@_inlined
+@compiled_inline
 def _emit_call(sweep: Sweep, out: Output, thread: int, start: int, end: int, name: int) -> None:
     me, row = sweep.threads[thread], sweep.totals[0].calls
     out.calls[0, row], out.calls[1, row], out.calls[2, row], out.calls[3, row] = thread, start, end, name
@@ -138,14 +133,14 @@ def _emit_call(sweep: Sweep, out: Output, thread: int, start: int, end: int, nam
     sweep.totals[0].calls += 1
 
 
-@_inlined
+@compiled_inline
 def _leave_call(sweep: Sweep, out: Output, thread: int) -> None:
     me = sweep.threads[thread]
     _emit_call(sweep, out, thread, me.call_start, me.now, me.call_name)
     me.depth, me.left = 0, me.call_label
 
 
-@_inlined
+@compiled_inline
 def _close_burst(sweep: Sweep, out: Output, thread: int, closer: int) -> None:
     me, totals = sweep.threads[thread], sweep.totals[0]
     region = _node(sweep, me.opener, REGION_NODE, closer)
@@ -163,7 +158,7 @@ def _close_burst(sweep: Sweep, out: Output, thread: int, closer: int) -> None:
     totals.bursts += 1
 
 
-@_inlined
+@compiled_inline
 def _end_instant(sweep: Sweep, out: Output, thread: int, next_time: int) -> None:
     me, totals = sweep.threads[thread], sweep.totals[0]
     if totals.from_events and me.computing and not me.depth and not (me.in_burst and me.end == OPEN):
@@ -191,7 +186,7 @@ def _end_instant(sweep: Sweep, out: Output, thread: int, next_time: int) -> None
     me.now = next_time
 
 
-@_inlined
+@compiled_inline
 def _add_state(sweep: Sweep, thread: int, end: int, state: int) -> None:
     me, totals = sweep.threads[thread], sweep.totals[0]
     if state != _RUNNING:
@@ -206,7 +201,7 @@ def _add_state(sweep: Sweep, thread: int, end: int, state: int) -> None:
         me.running_end = max(me.running_end, end)
 
 
-@_inlined
+@compiled_inline
 def _add_count(sweep: Sweep, out: Output, thread: int, node: int, value: int) -> None:
     me, totals = sweep.threads[thread], sweep.totals[0]
     column = sweep.nodes[node, COLUMN]
@@ -231,7 +226,7 @@ def _add_count(sweep: Sweep, out: Output, thread: int, node: int, value: int) ->
         me.parts_read += 1
 
 
-@_inlined
+@compiled_inline
 def _cross(sweep: Sweep, thread: int, label: int, computing: bool) -> None:
     """The thread passes between its own code and the runtime."""
     me = sweep.threads[thread]
@@ -244,7 +239,7 @@ def _cross(sweep: Sweep, thread: int, label: int, computing: bool) -> None:
             me.end = me.now
 
 
-@_inlined
+@compiled_inline
 def _add_event(sweep: Sweep, out: Output, thread: int, role: int, event_type: int, value: int) -> None:
     me = sweep.threads[thread]
     if role == SITE:
@@ -292,7 +287,7 @@ def _add_event(sweep: Sweep, out: Output, thread: int, role: int, event_type: in
         me.task_function = _node(sweep, 0, event_type, value) if value else 0
 
 
-@_compiled
+@compiled
 def scan(sweep: Sweep, records: Records, out: Output) -> None:
     """Take in some records, and put out the bursts and calls that they complete."""
     fields = records.fields
@@ -325,7 +320,7 @@ def scan(sweep: Sweep, records: Records, out: Output) -> None:
                     _add_event(sweep, out, thread, role, event_type, value)
 
 
-@_compiled
+@compiled
 def finish(sweep: Sweep, out: Output, last_time: int) -> None:
     """End every thread. A burst that lasts beyond `last_time` stays open, and calls end with their thread."""
     for thread in range(len(sweep.threads)):

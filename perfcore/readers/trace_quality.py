@@ -9,12 +9,10 @@ _MOST_PER_SECOND = 256e9
 _READING_SECONDS = 10e-6
 
 
-def drop_impossible(counters: np.ndarray, seconds: np.ndarray) -> int:
-    """Make hardware counts missing, in place, where bursts of these lengths cannot have them. Says how many."""
+def drop_impossible(counters: np.ndarray, seconds: np.ndarray, is_hardware: np.ndarray | bool = True) -> int:
+    """Make counts missing, in place, where bursts of these lengths cannot have them. Says how many."""
     most = (seconds + _READING_SECONDS) * _MOST_PER_SECOND
-    impossible = (counters > most[:, None]) | (counters < 0)
-    # Cutters write zeros for what they did not measure, and no real burst counts nothing at all.
-    impossible |= ~(counters > 0).any(axis=1)[:, None] & (counters == 0) & (counters.shape[1] > 1)
+    impossible = ((counters > most[:, None]) & is_hardware) | (counters < 0) | np.isinf(counters)
     counters[impossible] = np.nan
     return int(np.count_nonzero(impossible))
 

@@ -1,0 +1,31 @@
+"""The process that reads an OTF2 trace, and sends its chunks down standard output."""
+
+import pickle
+import sys
+from pathlib import Path
+
+from perfcore.errors import PerfcoreError
+from perfcore.readers.otf2_run import Conversion
+from perfcore.runs import Run
+
+_LABELS = ("format", "kind", "app", "platform", "input", "role", "repeat", "chunks")
+
+
+def _send(message: object) -> None:
+    pickle.dump(message, sys.stdout.buffer, protocol=5)
+    sys.stdout.buffer.flush()
+
+
+def main(anchor: Path, partial: bool) -> None:
+    """Messages are (share done, chunk or None, fields of the run), or an error. The last has every field."""
+    run = Run(format="otf2", kind="trace", app="", platform="", partial=partial)
+    try:
+        for share, chunk in Conversion(anchor, run).chunks():
+            _send((share, chunk, {"counters": run.counters}))
+        _send((1.0, None, {name: value for name, value in vars(run).items() if name not in _LABELS}))
+    except PerfcoreError as error:
+        _send(error)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2] == "1")
