@@ -16,7 +16,9 @@ def call_counts(store: Store, run_id: int) -> pd.DataFrame:
     return calls_before(store, run_id, np.inf)
 
 
-def calls_before(store: Store, run_id: int, moment: float, names: Sequence[int] | None = None) -> pd.DataFrame:
+def calls_before(
+    store: Store, run_id: int, moment: float, names: Sequence[int] | None = None
+) -> pd.DataFrame:
     among = "" if names is None else f"AND name IN ({', '.join(f'{name:d}' for name in names) or 'NULL'})"
     with store.reading() as connection:
         found = connection.execute(
@@ -29,7 +31,9 @@ def calls_before(store: Store, run_id: int, moment: float, names: Sequence[int] 
 
 def has_messages(store: Store, run_id: int) -> bool:
     with store.reading() as connection:
-        return bool(connection.execute(f"SELECT 1 FROM messages WHERE run_id = {run_id:d} LIMIT 1").fetchall())
+        return bool(
+            connection.execute(f"SELECT 1 FROM messages WHERE run_id = {run_id:d} LIMIT 1").fetchall()
+        )
 
 
 def boundaries(store: Store, run_id: int, calls: int, stretches: int) -> np.ndarray:
@@ -47,10 +51,10 @@ def rows_between(
     store: Store, table: str, run_id: int, columns: Sequence[str], low: float, high: float
 ) -> pd.DataFrame:
     """Bursts and calls come by thread, then time."""
-    wanted = ", ".join(f'"{name}"' for name in columns)
+    wanted, end = ", ".join(f'"{name}"' for name in columns), _ENDS[table]
     with store.reading() as connection:
         found = connection.execute(
-            f"SELECT {wanted} FROM {table} WHERE run_id = {run_id:d} AND {_ENDS[table]} >= ? AND {_ENDS[table]} < ?",
+            f"SELECT {wanted} FROM {table} WHERE run_id = {run_id:d} AND {end} >= ? AND {end} < ?",
             [low, high],
         ).fetchnumpy()
     rows = pd.DataFrame(found, copy=False)
