@@ -1,7 +1,7 @@
 """The study that pages, the command line and notebooks all call."""
 
-from perfcore.study.importing import Importing
+from perfcore.study.demos import Demos
 
 
-class Study(Importing):
+class Study(Demos):
     """Everything that a user has imported and decided, in one file."""
