@@ -40,3 +40,7 @@ def chance(probability: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def energy(kwh: float) -> str:
+    return f"{number(kwh)} kWh" if kwh >= 1 else f"{number(kwh * 1000)} Wh"

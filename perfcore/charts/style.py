@@ -11,6 +11,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from perfcore.text import chart_label
+
 PLATFORM_COLOURS = (
     "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9",
     "#D55E00", "#8270C9", "#999933", "#AA4499", "#A6761D",
@@ -83,3 +85,23 @@ def ratio_axis(lowest: float, highest: float, title: str) -> dict[str, Any]:
         "ticktext": [f"{tick:.3g}×" for tick in ticks],
         "title": title,
     }
+
+
+def row_axis(names: Iterable[object]) -> dict[str, Any]:
+    """A y axis whose rows 0, 1, 2... run downwards under these names, which may repeat or look like numbers."""
+    labels = [chart_label(shorten(str(name))) for name in names]
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": labels,
+        "range": [len(labels) - 0.45, -0.55],
+        "showgrid": False,
+        "zeroline": False,
+    }
+
+
+def rows_height(rows: int) -> int:
+    return 70 + rows * (42 if rows <= 7 else 30 if rows <= 14 else 22)
+
+
+def shorten(name: str, most: int = 44) -> str:
+    return name if len(name) <= most else f"{name[: most - 1]}…"

@@ -1,0 +1,1 @@
+"""From runtimes, prices and limits to a choice of platform."""
