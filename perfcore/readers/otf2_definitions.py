@@ -1,6 +1,6 @@
 """An OTF2 trace's definitions: threads, ranks, communicators, regions and counters.
 
-The library's own Python classes refuse definitions that repeat or come out of order, as EZTrace's do.
+The library's Python classes refuse definitions that repeat or come out of order, as EZTrace's do.
 So all are gathered first, and references followed afterwards.
 """
 
@@ -87,11 +87,7 @@ class Definitions:
         self.region_ids = sorted(regions)
         self.context_regions = {context: region for context, region, *_ in found["CallingContext"]}
         self.is_eztrace = any(self._strings[region[1]] == _EZTRACE_END for region in regions.values())
-        self.region_names = [""] * scan.FIRST_REGION
-        self.region_names[scan.MEASUREMENT_OFF], self.region_names[scan.FLUSH] = (
-            "measurement off",
-            "tracer flush",
-        )
+        self.region_names = list(scan.RESERVED_NAMES)
         self.region_roles = [scan.TRANSPARENT] * scan.FIRST_REGION
         runtimes = _values("PARADIGM", _RUNTIMES)
         bodies, trivial = _values("REGION_ROLE", _BODIES), _values("REGION_ROLE", _TRIVIAL)

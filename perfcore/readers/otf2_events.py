@@ -1,8 +1,8 @@
-"""One location's OTF2 events as rows of integers. Compiled callbacks keep Python out of the library's loop."""
+"""One location's OTF2 events as rows of integers. Compiled callbacks keep Python out of the loop."""
 
 import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ def _callback(*arguments: Any) -> Any:
 
 @njit(cache=True, inline="always")
 def _add(rows: Any, kind: int, time: int, a: int, b: int, c: int, d: int, e: int) -> int:
-    """Append a row; the first two numbers of `rows` are the count and the room. Returns 1 to pause reading."""
+    """Append a row to `rows`, whose first two numbers are the count and the room. Returns 1 to pause."""
     at = _WIDTH * (rows[0] + 1)
     rows[at], rows[at + 1], rows[at + 2], rows[at + 3] = kind, time, a, b
     rows[at + 4], rows[at + 5], rows[at + 6] = c, d, e
@@ -165,7 +165,7 @@ class EventFiles:
 
     def __init__(self, reader: Any, anchor: Path, locations: list[int]) -> None:
         self._reader, self._folder = reader, anchor.with_suffix("")
-        # A handle of our own, since the bindings set argument types on theirs that take only Python callbacks.
+        # A handle of our own: the bindings make theirs take only Python callbacks.
         self._library = ctypes.CDLL(_otf2.Config.lib_path())
         self._callbacks = _otf2.EvtReaderCallbacks_New()
         for event, callback in _CALLBACKS.items():
@@ -195,7 +195,7 @@ class EventFiles:
         _otf2.Reader_ReadAllLocalDefinitions(self._reader, definitions)
         _otf2.Reader_CloseDefReader(self._reader, definitions)
 
-    def batches(self, location: int, size: int = BATCH_ROWS) -> Iterator[np.ndarray]:
+    def batches(self, location: int, size: int = BATCH_ROWS) -> Generator[np.ndarray]:
         """Rows in time order; each batch is overwritten by the next. A cut file gives its sound beginning."""
         file = self.file(location)
         whole, self.events_read = is_whole(file), 0

@@ -26,10 +26,14 @@ _ROWS_FOR_CLOCKS = 2**14
 _MESSAGES_A_CHUNK = 2**20
 
 
-def _look_up(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray, default: int) -> np.ndarray:
-    """`keys` are sorted."""
-    places = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -1)[places] == wanted, np.append(values, default)[places], default)
+def _table(mapping: dict[int, int]) -> np.ndarray:
+    """A row of sorted keys over a row of values. The last key stands for any that is absent."""
+    return np.array([*sorted(mapping.items()), (2**62, -1)]).T.copy()
+
+
+def _look_up(table: np.ndarray, wanted: np.ndarray, default: int) -> np.ndarray:
+    places = np.searchsorted(table[0], wanted)
+    return np.where(table[0, places] == wanted, table[1, places], default)
 
 
 class Conversion:
@@ -40,7 +44,7 @@ class Conversion:
         definitions_file = anchor.with_suffix(".def")
         if not events.is_whole(definitions_file):
             raise InputError(
-                f"{self.name} needs its definitions in {definitions_file.name}, which is missing or cut short; "
+                f"{self.name} needs {definitions_file.name}, which is missing or cut short; "
                 "bring the trace's whole folder, from a run whose tracer finished."
             )
         try:
@@ -58,14 +62,16 @@ class Conversion:
             [name.startswith(("MPI_Wait", "MPI_Test")) for name in definitions.region_names]
         )
         self.is_cumulative = np.array([counter.is_cumulative for counter in definitions.counters], bool)
-        self.region_ids = np.array(definitions.region_ids, np.int64)
-        self.contexts = np.array(sorted(definitions.context_regions.items()), np.int64).reshape(-1, 2).T
+        self.region_numbers = _table(
+            {id: number for number, id in enumerate(definitions.region_ids, scan.FIRST_REGION)}
+        )
+        self.contexts = _table(definitions.context_regions)
         places = {
             metric * 256 + place: counter
             for metric, counters in definitions.metrics.items()
             for place, counter in enumerate(counters)
         }
-        self.metric_places = np.array(sorted(places.items()), np.int64).reshape(-1, 2).T
+        self.metric_places = _table(places)
         self.recorded: list[int] = []
         """The index among the defined counters of each of the run's."""
         self.call_names = NameList(run.call_names, definitions.region_names.__getitem__)
@@ -173,14 +179,13 @@ class Conversion:
         subjects[kinds == events.FLUSH] -= origin
         self.switched_off |= bool(((kinds == events.SWITCH) & (subjects == 0)).any())
         contexts = np.flatnonzero((kinds == events.ENTER_CONTEXT) | (kinds == events.LEAVE_CONTEXT))
-        subjects[contexts] = _look_up(*self.contexts, subjects[contexts], -1)
+        subjects[contexts] = _look_up(self.contexts, subjects[contexts], -1)
         kinds[contexts] -= events.ENTER_CONTEXT
         regions = np.flatnonzero(kinds <= events.LEAVE)
-        numbers = np.arange(len(self.region_ids)) + scan.FIRST_REGION
-        subjects[regions] = _look_up(self.region_ids, numbers, subjects[regions], 0)
+        subjects[regions] = _look_up(self.region_numbers, subjects[regions], 0)
         metrics = np.flatnonzero(kinds == events.METRIC)
         metric, place, value_type, bits = rows[metrics, SUBJECT : SUBJECT + 4].T.copy()
-        subjects[metrics] = _look_up(*self.metric_places, metric * 256 + place, -1)
+        subjects[metrics] = _look_up(self.metric_places, metric * 256 + place, -1)
         values = np.empty(len(rows))
         values[metrics] = np.where(value_type == _otf2.TYPE_DOUBLE.value, bits.view(np.float64), bits)
         return values
@@ -244,8 +249,9 @@ class Conversion:
         run.wall_seconds = self.last_tick / definitions.ticks_per_second
         self.coverage.report(run)
         unmatched, inferred = run.details["unmatched_messages"], run.details["inferred_messages"]
+        others = definitions.other_locations
         notes = {
-            f"{definitions.other_locations:,} locations for GPUs or metrics were left out.": definitions.other_locations,
+            f"{others:,} locations for GPUs or metrics were left out.": others,
             f"{self.unbalanced:,} Enter or Leave events had no counterpart.": self.unbalanced,
             "Measurement was switched off for part of the run.": self.switched_off,
             f"{unmatched:,} sends or receives had no counterpart.": unmatched,

@@ -11,6 +11,7 @@ from perfcore.readers.trace_compiled import compiled, compiled_inline
 # What a region is. The user's functions only name call sites; a body is the user's code inside a construct.
 TRANSPARENT, FUNCTION, BODY, RUNTIME_CALL, MPI_CALL = range(5)
 # Region 0 is the edge of the trace, or a region that was never defined.
+RESERVED_NAMES = ("", "measurement off", "tracer flush")
 MEASUREMENT_OFF, FLUSH, FIRST_REGION = 1, 2, 3
 MAX_REGIONS = 2**21
 """A label is a region, the function around it and the one around that, as digits to this base."""
