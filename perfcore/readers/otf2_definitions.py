@@ -65,7 +65,7 @@ def _gather(reader: Any) -> dict[str, list[tuple]]:
 
 
 class Definitions:
-    """Ids are the file's, except that regions are numbered from scan.FIRST_REGION in the order of `region_ids`."""
+    """Ids are the file's. Lists by region have the reserved names first, and then follow `region_ids`."""
 
     def __init__(self, reader: Any, name: str) -> None:
         found = _gather(reader)

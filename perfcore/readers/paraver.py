@@ -1,7 +1,10 @@
 """Extrae's Paraver traces (.prv, .prv.gz), with the .pcf file beside them if there is one."""
 
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +15,7 @@ from perfcore.errors import InputError, TruncatedError
 from perfcore.progress import Progress
 from perfcore.readers import paraver_scan as scan
 from perfcore.readers.paraver_labels import Labels
-from perfcore.readers.paraver_lines import BODY, MESSAGE, RECEIVER, STATE, Records, TraceText
+from perfcore.readers.paraver_lines import BODY, STATE, Records, TraceText
 from perfcore.readers.paraver_order import in_time_order
 from perfcore.readers.trace_names import NameList, between, call_at
 from perfcore.readers.trace_quality import Coverage, drop_impossible
@@ -24,6 +27,9 @@ _DROPPED = {
     "empty": "of no length",
     "reversed": "ending before they begin",
 }
+_BLOCKS_READY = 16
+_OPENING_RECORDS = 100_000
+"""These tell when the trace starts, and whether it has states."""
 _APPLICATION_STRIDE = 2**32
 """Each application numbers its own communicators, so their keys are this far apart."""
 
@@ -47,31 +53,52 @@ def _chunks(path: Path, labels: Labels, run: Run, progress: Progress) -> Iterato
     size = max(path.stat().st_size, 1)
     with path.open("rb") as file:
         text = TraceText(file, path.name, size)
-        blocks = in_time_order(text.blocks(), len(text.header.thread_ranks), path.name)
-        first = next(blocks, None)
-        if first is None:
-            raise InputError(f"{path.name} has a header but no records.")
-        conversion = _Conversion(text, labels, run, first)
-        for records in chain([first], blocks):
-            yield from conversion.add(records)
-            progress(file.tell() / size, f"Reading {path.name}")
+        with closing(
+            _read_ahead(in_time_order(text.blocks(), len(text.header.thread_ranks), path.name))
+        ) as blocks:
+            opening: list[Records] = []
+            while sum(len(records.times) for records in opening) < _OPENING_RECORDS and (
+                more := next(blocks, None)
+            ):
+                opening.append(more)
+            conversion = _Conversion(text, labels, run, opening)
+            for records in chain(opening, blocks):
+                yield from conversion.add(records)
+                progress(text.bytes_read / size, f"Reading {path.name}")
         yield from conversion.finish()
+
+
+def _read_ahead(blocks: Iterator[Records]) -> Generator[Records]:
+    """Parse on another thread, while this one sweeps and stores."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = deque(pool.submit(lambda: next(blocks, None)) for _ in range(_BLOCKS_READY))
+        while records := coming.popleft().result():
+            coming.append(pool.submit(lambda: next(blocks, None)))
+            yield records
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class _Conversion:
     """Feeds records to the sweep, and gives its results names and units."""
 
-    def __init__(self, text: TraceText, labels: Labels, run: Run, first: Records) -> None:
+    def __init__(self, text: TraceText, labels: Labels, run: Run, opening: list[Records]) -> None:
+        opening = [records for records in opening if len(records.times)]
+        if not opening:
+            raise InputError(f"{text.name} has a header but no states or events.")
         self.text, self.header, self.labels, self.run = text, text.header, labels, run
         self.thread_ranks = self.header.thread_ranks
         self.thread_applications = np.searchsorted(self.header.first_ranks, self.thread_ranks, "right") - 1
-        starts = first.bounds[:-1]
-        has_states = ((first.fields[starts] == STATE) & (first.fields[starts + BODY + 1] == 1)).any()
+        has_states = any(
+            ((fields[bounds[:-1]] == STATE) & (fields[bounds[:-1] + BODY + 1] == scan.RUNNING)).any()
+            for fields, bounds, *_ in opening
+        )
         if not has_states:
             run.quality.notes.append("The trace has no Running states, so bursts are the gaps between calls.")
         self.sweep = scan.new_sweep(len(self.thread_ranks), labels.roles, from_events=not has_states)
         self.totals = self.sweep.totals[0]
-        self.origin = int(first.times.min())
+        self.origin = min(int(records.times.min()) for records in opening)
         self.last_record = self.last_end = 0
         self.regions = NameList(run.regions, self._region_name)
         self.call_names = NameList(run.call_names, self._label)
@@ -81,12 +108,10 @@ class _Conversion:
     def add(self, records: Records) -> Iterator[Chunk]:
         out = scan.new_output(self.sweep, len(records.times), len(records.fields))
         scan.scan(self.sweep, records, out)
-        self.last_record = max(self.last_record, int(records.times.max()))
+        self.last_record = max(self.last_record, int(records.times.max(initial=0)))
         yield from self._bursts_and_calls(out)
-        starts = records.bounds[:-1]
-        starts = starts[records.fields[starts] == MESSAGE]
-        if len(starts):
-            yield self._messages(records, starts)
+        if len(records.messages):
+            yield self._messages(records.messages)
 
     def finish(self) -> Iterator[Chunk]:
         run, truncated = self.run, self._is_truncated()
@@ -200,13 +225,12 @@ class _Conversion:
         }
         return Chunk("calls", columns)
 
-    def _messages(self, records: Records, starts: np.ndarray) -> Chunk:
-        index = np.searchsorted(records.bounds, starts)
-        receiver, posted, received, size, tag = (records.fields[starts + RECEIVER + at] for at in range(5))
+    def _messages(self, rows: np.ndarray) -> Chunk:
+        sender, sent, receiver, posted, received, size, tag = rows.T
         columns = {
-            "sender": records.threads[index].astype(np.int32),
+            "sender": sender.astype(np.int32),
             "receiver": receiver.astype(np.int32),
-            "send_time": self._seconds(records.times[index]),
+            "send_time": self._seconds(sent),
             "post_time": self._seconds(posted),
             "receive_time": self._seconds(received),
             "bytes": np.maximum(size, 0),

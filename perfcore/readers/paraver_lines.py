@@ -14,12 +14,12 @@ from perfcore import limits
 from perfcore.errors import InputError
 from perfcore.readers.paraver_header import Header, parse_header
 
-BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = 4 * 2**20
 
 STATE, EVENT, MESSAGE, COLLECTIVE = 1, 2, 3, 4
-# Where a record's fields are, after its kind. Parsing replaces the receiver by its index in the run.
+# Where a record's fields are, after its kind.
 THREAD, TIME, BODY = 4, 5, 6
-RECEIVER = 10
+_RECEIVER = 10
 
 _LATEST = 2**62
 _TOO_BIG = 2**63 - 1
@@ -36,6 +36,8 @@ class Records(NamedTuple):
     lines: np.ndarray
     threads: np.ndarray
     times: np.ndarray
+    messages: np.ndarray
+    """Apart from the records: rows of sender, send time, receiver, post time, receive time, bytes and tag."""
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -90,12 +92,13 @@ def _split(text: np.ndarray, at: np.uint64, fields: np.ndarray, used: np.uint64)
 
 @njit(cache=True, nogil=True)
 def _parse(text: np.ndarray, line: int, first_ranks: np.ndarray, first_threads: np.ndarray) -> tuple:
-    """Parse whole lines, the first being number `line`: (records, communicators, next line, fault)."""
-    # A field takes at least two bytes, and a record sixteen. Pages that stay untouched cost nothing.
+    """Parse whole lines, the first being number `line`: gives records, messages, communicators, next line and fault."""
+    # A field takes at least two bytes, a record 16 and a message 30. Untouched pages cost nothing.
     fields = np.empty(len(text) // 2 + 1, np.int64)
     communicators = np.empty(len(text), np.int64)
     columns = np.empty((4, len(text) // 16 + 2), np.int64)
-    at, used, count, listed, fault = np.uint64(0), np.uint64(0), 0, 0, 0
+    messages = np.empty((len(text) // 30 + 1, 7), np.int64)
+    at, used, count, sent, listed, fault = np.uint64(0), np.uint64(0), 0, 0, 0, 0
     one = np.uint64(1)
     while at < np.uint64(len(text)):
         letter, start = text[at], int(np.int64(used))
@@ -122,10 +125,19 @@ def _parse(text: np.ndarray, line: int, first_ranks: np.ndarray, first_threads: 
         elif size:
             thread = receiver = _thread_index(fields, start + THREAD, first_ranks, first_threads)
             if fields[start] == MESSAGE:
-                receiver = _thread_index(fields, start + RECEIVER, first_ranks, first_threads)
-                fields[start + RECEIVER] = receiver
+                receiver = _thread_index(fields, start + _RECEIVER, first_ranks, first_threads)
             if min(thread, receiver) < 0:
                 fault = _UNKNOWN_THREAD
+            elif fields[start] == MESSAGE:
+                messages[sent, 0], messages[sent, 1], messages[sent, 2] = (
+                    thread,
+                    fields[start + TIME],
+                    receiver,
+                )
+                for offset in range(1, 5):
+                    messages[sent, 2 + offset] = fields[start + _RECEIVER + offset]
+                sent += 1
+                used = np.uint64(start)
             else:
                 columns[0, count], columns[1, count] = start, line
                 columns[2, count], columns[3, count] = thread, fields[start + TIME]
@@ -136,7 +148,8 @@ def _parse(text: np.ndarray, line: int, first_ranks: np.ndarray, first_threads: 
         at += one
         line += 1
     columns[0, count] = used
-    return fields[: np.int64(used)], columns, count, communicators[:listed], line, fault
+    kept = fields[: np.int64(used)].copy(), columns[:, : count + 1].copy(), messages[:sent].copy()
+    return (*kept, communicators[:listed], line, fault)
 
 
 @dataclass
@@ -159,6 +172,7 @@ class TraceText:
         self.communicators: list[list[int]] = []
         """The application, the id, the size and the tasks of each."""
         self._stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+        self._file, self.bytes_read = file, 0
         self._most_bytes = limits.unpacked_limit(size)
         self._texts = self._whole_lines()
         first = next(self._texts, memoryview(b"")).tobytes()
@@ -174,7 +188,7 @@ class TraceText:
             yield self._records(text)
 
     def _records(self, text: memoryview) -> Records:
-        fields, columns, count, listed, line, fault = _parse(
+        fields, columns, messages, listed, line, fault = _parse(
             np.frombuffer(text, np.uint8),
             self.ending.line,
             self.header.first_ranks,
@@ -190,7 +204,8 @@ class TraceText:
         while at < len(listed):
             self.communicators.append(listed[at + 1 : at + 1 + listed[at]].tolist())
             at += listed[at] + 1
-        return Records(fields, columns[0, : count + 1], *columns[1:, :count])
+        lines, threads, times = columns[1:, :-1]
+        return Records(fields, columns[0], lines, threads, times, messages)
 
     def _whole_lines(self) -> Iterator[memoryview]:
         """Pieces that end in a newline, each overwritten by the next. An unended last line comes alone."""
@@ -202,6 +217,7 @@ class TraceText:
             if len(buffer) - kept <= BLOCK_BYTES // 2:
                 buffer = buffer + bytes(len(buffer))
             filled = kept + self._fill(memoryview(buffer)[kept:-1])
+            self.bytes_read = self._file.tell()
             if filled == kept:
                 break
             end = buffer.rfind(b"\n", 0, filled) + 1

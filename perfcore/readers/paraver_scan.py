@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfcore.readers.paraver_lines import BODY, COLLECTIVE, EVENT, STATE, Records
+from perfcore.readers.paraver_lines import BODY, COLLECTIVE, STATE, Records
 from perfcore.readers.trace_compiled import compiled, compiled_inline
 
 # What an event type means. Value 0 leaves what another value enters.
@@ -23,7 +23,7 @@ MAX_COUNTERS = 128
 MAX_NODES = 2**20
 OPEN = 2**62
 """The end of a burst that only a later event will close."""
-_RUNNING, _NOT_CREATED = 1, 2
+RUNNING, _NOT_CREATED = 1, 2
 _LOCKED = 6
 
 THREAD_STATE = np.dtype(
@@ -189,7 +189,7 @@ def _end_instant(sweep: Sweep, out: Output, thread: int, next_time: int) -> None
 @compiled_inline
 def _add_state(sweep: Sweep, thread: int, end: int, state: int) -> None:
     me, totals = sweep.threads[thread], sweep.totals[0]
-    if state != _RUNNING:
+    if state != RUNNING:
         if state > _NOT_CREATED and end > me.now and not me.state:
             me.state, me.state_end = state, end
     elif end < me.now:
@@ -294,8 +294,6 @@ def scan(sweep: Sweep, records: Records, out: Output) -> None:
     for index in range(len(records.times)):
         start, thread = records.bounds[index], records.threads[index]
         me, kind = sweep.threads[thread], fields[start]
-        if kind != STATE and kind != EVENT and kind != COLLECTIVE:
-            continue
         if records.times[index] > me.now:
             _end_instant(sweep, out, thread, records.times[index])
         if kind == STATE:

@@ -141,7 +141,7 @@ def _bursts(thread: int, found: list[Execution], origin: float, run: Run) -> Chu
         regions.append(numbers.setdefault(region, len(numbers)))
         counters.append(known[region, kernels])
     run.regions = list(numbers)
-    columns = {
+    columns: dict[str, np.ndarray] = {
         "thread": np.full(len(found), thread, np.int32),
         "start": np.minimum.reduceat(work[:, 0], firsts) * _MICROSECOND,
         "seconds": np.add.reduceat(_shared_seconds(work[:, 0], work.sum(axis=1)), firsts) * _MICROSECOND,
