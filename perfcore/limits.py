@@ -13,6 +13,8 @@ MAX_THREADS = 1_000_000
 """Ranks times threads, in one run."""
 MAX_COUNTERS = 2_000
 """In one run, and the columns of a table."""
+MAX_NESTING = 5_000
+"""Of regions in a profile."""
 MAX_LABEL_CHARACTERS = 10_000
 """A label in a table. Names of C++ templates can run to thousands."""
 

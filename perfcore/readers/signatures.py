@@ -44,8 +44,8 @@ _LINES = {
         rb" ?Performance counter stats for |# +time +.{0,60}counts"
         rb'|\{[^\n]{0,200}"counter-value" ?:'
         # With -x, a line ends in the event, its running time and the share of time that it was counted.
-        rb"|[ \d<CSN][^\n]{0,200}?(?P<x>[,;\t|: ])[A-Za-z][^\n]{0,120}?(?P=x)(\d+[.,]\d\d%(?P=x))?"
-        rb"\d+(?P=x)\d{1,3}[.,]\d\d(?P=x)"
+        rb"|[^\n]{0,80}?[\d>](?P<x>[,;\t|: ])(?:msec|ns|Joules|MiB)?(?P=x)[A-Za-z][^\n]{1,200}?(?P=x)"
+        rb"\d+(?P=x)\d{1,3}[.,]\d\d(?:(?P=x)|\r?\n)"
     ),
     "mpi_benchmarks": rb"# OSU MPI|# +Intel ?\(R\) MPI Benchmark|# Benchmarking \w+",
     "stream": rb"STREAM version|Function +(Best )?Rate",
@@ -67,8 +67,8 @@ def recognise(path: Path, head: bytes, tail: bytes = b"") -> str | None:
     if path.suffix.lower() in (".md", ".rst", ".html", ".py", ".c", ".sh"):
         return None  # Notes and scripts quote the output of tools.
     for line in head.splitlines()[:_HEADER_LINES]:
-        if name := _table_with_header(line.decode(errors="replace")):
-            return name
+        if table := _table_with_header(line.decode(errors="replace")):
+            return table
     sample = b"\n" + head + b"\n" + tail
     return next((name for name, pattern in _LINE_PATTERNS.items() if pattern.search(sample)), None)
 
@@ -86,7 +86,11 @@ def is_sweep(header: list[str]) -> bool:
 
 
 def _table_with_header(line: str) -> str | None:
+    if line.startswith(("|", "TABLE,", "Region ")) and "seconds" not in line.lower():
+        return None  # LIKWID's tables speak of regions and runtimes too.
     cells = re.split(r"[,;\t|]", line)
+    if len(cells) == 1 and {"app", "platform", "seconds"} <= set(line.lower().split()):
+        return "table"
     if is_sweep(cells):
         return "sweep"
     words = _first_words(cells)
