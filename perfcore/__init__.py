@@ -6,10 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from perfcore.errors import PerfcoreError
     from perfcore.models.eccr import ECCRegressor
+    from perfcore.scheduler import on_scheduler
     from perfcore.study.facade import Study
 
-__all__ = ["ECCRegressor", "PerfcoreError", "Study"]
-_HOMES = {"ECCRegressor": "models.eccr", "PerfcoreError": "errors", "Study": "study.facade"}
+__all__ = ["ECCRegressor", "PerfcoreError", "Study", "on_scheduler"]
+_HOMES = {
+    "ECCRegressor": "models.eccr",
+    "PerfcoreError": "errors",
+    "Study": "study.facade",
+    "on_scheduler": "scheduler",
+}
 
 
 def __getattr__(name: str) -> Any:

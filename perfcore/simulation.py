@@ -56,7 +56,9 @@ def simulated_runs(demo: Figures) -> Iterator[Run]:
     for machine, figures in machines.items():
         seconds, counters = _execute(work, np.full(len(kinds), 1e9), figures, demo["noise"], random)
         regions = [f"{kind}/{index % demo['kernels_per_kind'] + 1}" for index, kind in enumerate(kinds)]
-        bursts = _bursts(np.zeros(len(kinds)), np.full(len(kinds), np.nan), seconds, np.arange(len(kinds)))
+        bursts = _bursts(
+            np.zeros(len(kinds), int), np.full(len(kinds), np.nan), seconds, np.arange(len(kinds))
+        )
         run = Run("simulation", "regions", "macrobenchmarks", machine, role="kernel", regions=regions)
         run.chunks = [Chunk("bursts", bursts, counters)]
         yield finished(run, machine)
@@ -71,7 +73,11 @@ def _varied(kinds: list[Figures], amount: float, random: np.random.Generator) ->
 
 
 def _execute(
-    work: dict[str, np.ndarray], instructions: np.ndarray, machine: Figures, noise: float, random: np.random.Generator
+    work: dict[str, np.ndarray],
+    instructions: np.ndarray,
+    machine: Figures,
+    noise: float,
+    random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Seconds and counters. Misses rise steeply where the working set outgrows a cache: the cliff."""
     hertz = machine["clock_ghz"] * 1e9
@@ -88,7 +94,13 @@ def _execute(
     memory = lines * _LINE_BYTES / machine["bandwidth"] + scattered * machine["memory_ns"] / _MISSES_IN_FLIGHT
     seconds = instructions * (cycles / hertz + missing[2] * memory * 1e-9)
     seconds *= random.lognormal(0, noise, seconds.shape)
-    rates = [work["flops"], work["accesses"], work["branches"], mispredicts, *(lines * share for share in missing)]
+    rates = [
+        work["flops"],
+        work["accesses"],
+        work["branches"],
+        mispredicts,
+        *(lines * share for share in missing),
+    ]
     counters = [instructions, seconds * hertz, *(instructions * rate for rate in rates)]
     return seconds, np.stack(counters, axis=-1).round().reshape(-1, len(_COUNTERS))
 
@@ -104,7 +116,9 @@ def _trace(app: str, phases: list[str], seconds: np.ndarray, counters: np.ndarra
         if phase == len(phases) - 1:
             now = np.full(ranks, arrived.max() + _NETWORK_LATENCY * (1 + np.log2(ranks)))
         else:
-            now = np.maximum(arrived, np.roll(arrived, 1)) + _NETWORK_LATENCY + _HALO_BYTES / _NETWORK_BANDWIDTH
+            now = (
+                np.maximum(arrived, np.roll(arrived, 1)) + _NETWORK_LATENCY + _HALO_BYTES / _NETWORK_BANDWIDTH
+            )
         ends[:, step, phase] = now
     thread, _, phase_of = np.indices(seconds.shape)
     entered, reduces = begins + seconds, phase_of == len(phases) - 1
@@ -137,6 +151,14 @@ def _trace(app: str, phases: list[str], seconds: np.ndarray, counters: np.ndarra
     return run
 
 
-def _bursts(thread: np.ndarray, start: np.ndarray, seconds: np.ndarray, region: np.ndarray) -> dict[str, np.ndarray]:
-    columns = {"thread": thread, "start": start, "seconds": seconds, "calls": np.ones_like(seconds), "region": region}
+def _bursts(
+    thread: np.ndarray, start: np.ndarray, seconds: np.ndarray, region: np.ndarray
+) -> dict[str, np.ndarray]:
+    columns = {
+        "thread": thread,
+        "start": start,
+        "seconds": seconds,
+        "calls": np.ones_like(seconds),
+        "region": region,
+    }
     return {name: values.ravel() for name, values in columns.items()}

@@ -6,7 +6,16 @@ import argparse
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from perfcore.cli.shell import Commands, add_command, confirm, open_study, progress_bar, show, warn
+from perfcore.cli.shell import (
+    Commands,
+    add_command,
+    add_scheduler_option,
+    confirm,
+    open_study,
+    progress_bar,
+    show,
+    warn,
+)
 from perfcore.errors import PerfcoreError
 from perfcore.text import listed
 
@@ -33,6 +42,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if ambiguous"
     )
+    add_scheduler_option(parser)
 
     add_command(commands, "runs", "List the study's runs.", _runs)
 

@@ -3,9 +3,11 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from importlib.util import find_spec
 
+import perfcore
 from perfcore.cli.shell import Parser, add_common_options, warn
 from perfcore.errors import PerfcoreError
 
@@ -18,7 +20,7 @@ def build_parser() -> Parser:
         description="Which machine should my parallel application run on? Alone, opens the dashboard.",
     )
     add_common_options(parser)
-    parser.set_defaults(study=None, json=False)
+    parser.set_defaults(study=None, json=False, scheduler=None)
     commands = parser.add_subparsers(metavar="COMMAND", dest="command_name")
     for group in _GROUPS:
         if find_spec(f"perfcore.cli.{group}"):
@@ -33,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words)
         if arguments.command_name is None:
             arguments = parser.parse_args([*words, "serve"])
-        status = arguments.run(arguments) or 0
+        with perfcore.on_scheduler(arguments.scheduler) if arguments.scheduler else nullcontext():
+            status = arguments.run(arguments) or 0
         sys.stdout.flush()
     except BrokenPipeError:  # as in `perfcore runs | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

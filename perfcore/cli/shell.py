@@ -48,6 +48,10 @@ def add_command(
     return parser
 
 
+def add_scheduler_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="do the work on this Dask scheduler's workers")
+
+
 def open_study(arguments: argparse.Namespace, create: bool = False) -> Study:
     from perfcore.study.facade import Study
 

@@ -13,11 +13,11 @@ import numpy as np
 from perfcore.bursts.counters import canonical
 from perfcore.errors import PerfcoreError, StudyError
 from perfcore.runs import TABLES, Facts, Quality, Run
-from perfcore.store import copying, decisions, measurements, results
+from perfcore.store import copying, decisions, measurements
 from perfcore.store.database import Store
 from perfcore.store.writer import to_json
 from perfcore.study.location import locate
-from perfcore.study.memory import code_version, kept
+from perfcore.study.memory import code_version, kept, stored
 from perfcore.text import listed
 
 if TYPE_CHECKING:
@@ -304,14 +304,7 @@ class Core:
         run_ids = None if runs is None else [int(run_id) for run_id in runs]
         full_key = to_json([kind, key, run_ids])
         basis = code_version() + (self.data_revision if runs is None else "")
-
-        def stored() -> dict[str, Any]:
-            if (result := results.load(self.store, full_key, basis)) is None:
-                result = compute()
-                results.save(self.store, full_key, basis, result, run_ids)
-            return result
-
-        return self.keep(full_key, stored)
+        return self.keep(full_key, lambda: stored(self.store, full_key, basis, run_ids, compute))
 
 
 def counter_slots(names: Sequence[str]) -> dict[str, int]:

@@ -15,7 +15,7 @@ import numpy as np
 
 from perfcore.bursts.groups import group_keys
 from perfcore.errors import InputError
-from perfcore.progress import Progress, part_of, silent
+from perfcore.progress import Progress, silent
 from perfcore.runs import Chunk, Facts, ReadOptions, Run
 from perfcore.store.writer import Writer, to_json
 from perfcore.study.core import Core, counter_slots
@@ -50,6 +50,7 @@ class Importing(Core):
         progress: Progress = silent,
     ) -> ImportReport:
         """Import files, folders and archives in one transaction. Labels given here replace the files' own."""
+        from perfcore.readers.batch import read_sources
         from perfcore.readers.formats import find_sources
 
         app, platform, input = ((label or "").strip() or None for label in (app, platform, input))
@@ -60,10 +61,8 @@ class Importing(Core):
             sources = find_sources(files, Path(scratch), passed_over)
             with self.store.writing("data") as connection:
                 intake = _Intake(Writer(connection), options)
-                for index, source in enumerate(sources):
-                    step = part_of(progress, index, len(sources))
-                    step(0, f"Reading {source.name}")
-                    intake.add(source.read(options, step), source.name, _digest(source.files, options))
+                for source, digest, items in read_sources(sources, options, progress):
+                    intake.add(items, source.name, digest)
                 intake.writer.finish()
         intake.report.passed_over = passed_over
         return intake.report
@@ -173,15 +172,6 @@ def _sum_padded(total: np.ndarray, more: np.ndarray) -> np.ndarray:
     summed[: len(total)] = total
     summed[: len(more)] += more
     return summed
-
-
-def _digest(files: Iterable[Path], options: ReadOptions) -> str:
-    """Of the bytes and of how they are read; names do not count."""
-    parts = []
-    for path in files:
-        with path.open("rb") as file:
-            parts.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return hashlib.sha256(to_json([sorted(parts), sorted(options.columns.items())]).encode()).hexdigest()
 
 
 def _content(run: Run) -> str:

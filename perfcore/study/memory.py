@@ -3,15 +3,20 @@
 import hashlib
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from perfcore.store import results
+from perfcore.store.database import Store
+
 T = TypeVar("T")
-_MOST_KEPT = 256
+_MOST_KEPT = 1024
 _kept: OrderedDict[Hashable, Any] = OrderedDict()
 _lock = threading.Lock()
+_this_thread = threading.local()
 
 
 def kept(key: Hashable, compute: Callable[[], T]) -> T:
@@ -26,6 +31,33 @@ def kept(key: Hashable, compute: Callable[[], T]) -> T:
         if len(_kept) > _MOST_KEPT:
             _kept.popitem(last=False)
     return value
+
+
+def stored(
+    store: Store, key: str, basis: str, run_ids: Sequence[int] | None, compute: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
+    """A result from the study file, or else computed and written there."""
+    if (values := results.load(store, key, basis)) is None:
+        with writing_once(store) as unsaved:
+            values = compute()
+            unsaved.append(results.Result(key, basis, values, run_ids))
+    return values
+
+
+@contextmanager
+def writing_once(store: Store) -> Iterator[list[results.Result]]:
+    """Results computed inside this block are written together at its end, since a commit is slow."""
+    waiting: dict[Path, list[results.Result]] = vars(_this_thread).setdefault("waiting", {})
+    if store.path in waiting:
+        yield waiting[store.path]
+        return
+    unsaved = waiting[store.path] = []
+    try:
+        yield unsaved
+    finally:
+        del waiting[store.path]
+        if unsaved:
+            results.save(store, unsaved)
 
 
 @cache
