@@ -1,8 +1,8 @@
 """The study that pages, the command line and notebooks all call."""
 
 from perfcore.study.demos import Demos
-from perfcore.study.pairing import Pairing
+from perfcore.study.whatif import WhatIf
 
 
-class Study(Pairing, Demos):
+class Study(WhatIf, Demos):
     """Everything that a user has imported and decided, in one file."""

@@ -55,6 +55,11 @@ class Workload:
     def replayable(self) -> bool:
         return self.trace.obstacle is None
 
+    @property
+    def may_communicate(self) -> bool:
+        """A profile does not say; a trace of one rank shows that it does not."""
+        return self.run.kind != "trace" or self.ranks > 1
+
     @cached_property
     def groups(self) -> pd.DataFrame:
         return self._study.groups(self.run_id)
@@ -88,6 +93,9 @@ class Workload:
         ratios = ratios.reindex(self.groups.index)
         weights = self.group_seconds[ratios.notna()]
         return ratios.fillna(weights @ ratios.dropna() / weights.sum() if weights.sum() else 1.0)
+
+    def ratios(self, machine: WhatIfMachine) -> pd.Series:
+        return self._shares(machine)[0].sum(axis=1)
 
     def estimate(self, machine: WhatIfMachine, progress: Progress = silent) -> Estimate:
         shares, notes = self._shares(machine)
