@@ -1,4 +1,4 @@
-"""Time `perfcore import` of large traces, store included, beside the best peers. Every figure is a whole process.
+"""Time `perfcore import` of large traces, store included, beside the best peers, as whole processes.
 
     python benchmarks/traces.py paraver --ptd PATH [--copies 11] [--data FOLDER]
     python benchmarks/traces.py otf2 [--events 5000000]

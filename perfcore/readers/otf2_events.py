@@ -195,7 +195,7 @@ class EventFiles:
         _otf2.Reader_ReadAllLocalDefinitions(self._reader, definitions)
         _otf2.Reader_CloseDefReader(self._reader, definitions)
 
-    def batches(self, location: int, size: int = BATCH_ROWS) -> Generator[np.ndarray]:
+    def batches(self, location: int, size: int) -> Generator[np.ndarray]:
         """Rows in time order; each batch is overwritten by the next. A cut file gives its sound beginning."""
         file = self.file(location)
         whole, self.events_read = is_whole(file), 0

@@ -99,7 +99,7 @@ class Conversion:
 
     def _beginning(self, thread: Thread) -> tuple[int | None, np.ndarray]:
         """A thread's first time, and when it left the first collectives that hold up every rank."""
-        size = _ROWS_FOR_CLOCKS if self.definitions.is_eztrace else 16
+        size = min(_ROWS_FOR_CLOCKS if self.definitions.is_eztrace else 16, events.BATCH_ROWS)
         with closing(self.files.batches(thread.location, size)) as batches:
             for rows in batches:
                 ends = rows[(rows[:, KIND] == events.COLLECTIVE) & np.isin(rows[:, -1], _SYNCHRONISING)]
@@ -135,7 +135,7 @@ class Conversion:
             if len(calls):
                 yield self.coverage.add(self._calls(number, thread, calls))
 
-        for rows in self.files.batches(thread.location):
+        for rows in self.files.batches(thread.location, events.BATCH_ROWS):
             values = self._translate(rows, origin)
             traffic.append(rows[rows[:, KIND] >= events.SEND])
             out = scan.new_output(sweep, len(rows))

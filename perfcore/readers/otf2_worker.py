@@ -4,7 +4,7 @@ import pickle
 import sys
 from pathlib import Path
 
-from perfcore.errors import PerfcoreError
+from perfcore.errors import InputError, PerfcoreError
 from perfcore.readers.otf2_run import Conversion
 from perfcore.runs import Run
 
@@ -25,6 +25,8 @@ def main(anchor: Path, partial: bool) -> None:
         _send((1.0, None, {name: value for name, value in vars(run).items() if name not in _LABELS}))
     except PerfcoreError as error:
         _send(error)
+    except Exception as error:  # nobody sees this process's traceback
+        _send(InputError(f"{anchor.parent.name}/{anchor.name} could not be read ({error!r})."))
 
 
 if __name__ == "__main__":

@@ -145,19 +145,17 @@ class _Conversion:
 
     def _is_truncated(self) -> bool:
         """The header's duration alone proves nothing: tools that rewrite traces leave it stale."""
-        threads, ending = self.sweep.threads, self.text.ending
+        threads, ending, duration = self.sweep.threads, self.text.ending, self.header.duration
         if ending.broken:
             return True
-        if self.last_record >= self.header.duration:
-            return False
         if threads["in_application"].any() and not self.text.is_cut:
-            return True
-        reach = max(self.last_record, threads["running_end"].max(), threads["state_end"].max())
-        if ending.unterminated and reach < self.header.duration:
-            return True
+            return self.last_record != duration or bool(self.totals["applications_ended"])
+        burst_ends = np.maximum(threads["running_end"], threads["end"] * (threads["end"] != scan.OPEN))
+        if max(self.last_record, burst_ends.max(), threads["state_end"].max()) >= duration:
+            return False
         in_call = ((threads["depth"] > 0) & (threads["running_end"] == 0)).any()
-        unread = self.totals["counters"] and (threads["running_end"] > self.last_record).any()
-        return bool(in_call or unread) and self.last_record < 0.99 * self.header.duration
+        unread = self.totals["counters"] and burst_ends.max() > self.last_record
+        return bool(ending.unterminated or in_call or unread)
 
     def _describe_ranks(self) -> None:
         """Leave out last applications that never compute, such as those that only sample counters."""

@@ -92,7 +92,7 @@ def _split(text: np.ndarray, at: np.uint64, fields: np.ndarray, used: np.uint64)
 
 @njit(cache=True, nogil=True)
 def _parse(text: np.ndarray, line: int, first_ranks: np.ndarray, first_threads: np.ndarray) -> tuple:
-    """Parse whole lines, the first being number `line`: gives records, messages, communicators, next line and fault."""
+    """Parse whole lines, numbered from `line`, up to the first fault. Also gives the next line's number."""
     # A field takes at least two bytes, a record 16 and a message 30. Untouched pages cost nothing.
     fields = np.empty(len(text) // 2 + 1, np.int64)
     communicators = np.empty(len(text), np.int64)

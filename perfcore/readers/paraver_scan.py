@@ -42,7 +42,7 @@ TOTALS = np.dtype(
     [
         (field, np.int64)
         for field in (
-            *("nodes", "counters", "bursts", "calls", "from_events"),
+            *("nodes", "counters", "bursts", "calls", "from_events", "applications_ended"),
             *("repeated", "overlapping", "empty", "reversed", "too_many_counters"),
         )
     ]
@@ -280,6 +280,7 @@ def _add_event(sweep: Sweep, out: Output, thread: int, role: int, event_type: in
         else:
             _cross(sweep, thread, label, value != 0)
     if role == APPLICATION:
+        sweep.totals[0].applications_ended += me.in_application and not value
         me.in_application = value != 0
     elif role == FUNCTION:
         me.parallel_function = _node(sweep, 0, event_type, value) if value else 0
