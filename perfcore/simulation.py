@@ -120,7 +120,7 @@ def _trace(app: str, phases: list[str], seconds: np.ndarray, counters: np.ndarra
                 np.maximum(arrived, np.roll(arrived, 1)) + _NETWORK_LATENCY + _HALO_BYTES / _NETWORK_BANDWIDTH
             )
         ends[:, step, phase] = now
-    thread, _, phase_of = np.indices(seconds.shape)
+    thread, _, phase_of = np.mgrid[:ranks, :steps, : len(phases)]
     entered, reduces = begins + seconds, phase_of == len(phases) - 1
     calls = {
         "thread": thread,

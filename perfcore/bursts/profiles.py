@@ -26,7 +26,7 @@ def spread(seconds: list[float]) -> float:
     if len(seconds) < 2:
         return np.nan
     median = np.median(seconds)
-    robust = _MAD_TO_DEVIATION * np.median(np.abs(seconds - median)) if len(seconds) > 2 else 0
+    robust = _MAD_TO_DEVIATION * np.median(np.abs(np.subtract(seconds, median))) if len(seconds) > 2 else 0
     # The robust figure is zero when most repeats agree to the timer's last digit.
     return float((robust or np.std(seconds, ddof=1)) / median)
 

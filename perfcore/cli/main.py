@@ -20,7 +20,7 @@ def build_parser() -> Parser:
         description="Which machine should my parallel application run on? Alone, opens the dashboard.",
     )
     add_common_options(parser)
-    parser.set_defaults(study=None, json=False, scheduler=None)
+    parser.set_defaults(study=None, json=False, scheduler=None, opened_simulated=False)
     commands = parser.add_subparsers(metavar="COMMAND", dest="command_name")
     for group in _GROUPS:
         if find_spec(f"perfcore.cli.{group}"):
@@ -38,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         with perfcore.on_scheduler(arguments.scheduler) if arguments.scheduler else nullcontext():
             status = arguments.run(arguments) or 0
         sys.stdout.flush()
+        if arguments.opened_simulated:
+            warn("This study holds simulated data, which says nothing of real machines.")
     except BrokenPipeError:  # as in `perfcore runs | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -55,7 +55,9 @@ def add_scheduler_option(parser: argparse.ArgumentParser) -> None:
 def open_study(arguments: argparse.Namespace, create: bool = False) -> Study:
     from perfcore.study.facade import Study
 
-    return Study(arguments.study, create=create)
+    study = Study(arguments.study, create=create)
+    arguments.opened_simulated = study.simulated
+    return study
 
 
 def warn(message: str) -> None:
@@ -82,7 +84,14 @@ def show(
     """Print all of a result as JSON, or its `columns` as a table, with the `percent` ones as shares."""
     from perfcore.store.writer import to_json
 
-    data: Any = result.to_dict("records") if hasattr(result, "to_dict") else result
+    def plain(value: Any) -> Any:
+        return value.to_dict("records") if hasattr(value, "to_dict") else value
+
+    data = (
+        {name: plain(value) for name, value in result.items()}
+        if isinstance(result, Mapping)
+        else plain(result)
+    )
     if arguments.json:
         print(to_json(data))
     elif isinstance(data, Mapping):

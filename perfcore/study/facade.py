@@ -1,8 +1,9 @@
 """The study that pages, the command line and notebooks all call."""
 
 from perfcore.study.demos import Demos
+from perfcore.study.modelling import Modelling
 from perfcore.study.whatif import WhatIf
 
 
-class Study(WhatIf, Demos):
+class Study(WhatIf, Modelling, Demos):
     """Everything that a user has imported and decided, in one file."""

@@ -54,7 +54,7 @@ class Pairing(Tracing, Replaying):
     def map(
         self,
         app: str,
-        reference: str,
+        reference: str | None,
         target: str,
         input: str | None = None,
         threads: int | None = None,
@@ -63,6 +63,7 @@ class Pairing(Tracing, Replaying):
         """Pair one app's bursts on two platforms: pairs, matched_share, ratio and the method used."""
         from perfcore.study.assembly import Assembly
 
+        reference = self._reference(reference)
         own = self.run_records()[self.find_run(app, reference, input, threads)]
         wanted = {
             run["id"]
@@ -83,7 +84,7 @@ class Pairing(Tracing, Replaying):
         import pandas as pd
 
         counts = Counter((run["app"], run["input"], run["platform"]) for run in self.run_records().values())
-        states: dict[tuple[str, str, str], tuple[str, str]] = {}
+        states: dict[tuple[Any, ...], tuple[str, str]] = {}
         if counts:
             reference = self._reference(reference)
             for link in self.links(reference, progress).itertuples():
@@ -112,14 +113,22 @@ class Pairing(Tracing, Replaying):
         return reference or names[0]
 
     def _counter_source(self, reference: str, app: str | None = None) -> str:
-        """Where most of the counters on the reference come from, counting this app before any other."""
-        votes: dict[str, list[int]] = {"hardware": [0, 0, 0], "simulated": [0, 0, 0]}
-        for run in self._described_runs():
-            if run["platform"] == reference and run["has_counters"]:
-                votes[run["counter_source"]][
-                    0 if run["app"] == app else 1 if run["role"] == "app" else 2
-                ] += 1
-        return max(votes, key=votes.__getitem__)
+        """Whether this app's counters, or else most on the reference, are hardware or simulated."""
+
+        def voted() -> dict[str | None, str]:
+            runs = [
+                run for run in self._described_runs() if run["platform"] == reference and run["has_counters"]
+            ]
+            votes = Counter((run["role"], run["counter_source"]) for run in runs)
+            usual = max(
+                ("hardware", "simulated"), key=lambda name: (votes["app", name], votes["kernel", name])
+            )
+            # An app with both kinds of count keeps the usual one.
+            runs.sort(key=lambda run: run["counter_source"] == usual)
+            return {None: usual} | {run["app"]: run["counter_source"] for run in runs}
+
+        sources = self.keep(("counter sources", reference), voted)
+        return sources.get(app, sources[None])
 
     def _described_runs(self) -> list[Record]:
         def described() -> list[Record]:
