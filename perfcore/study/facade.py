@@ -1,9 +1,11 @@
 """The study that pages, the command line and notebooks all call."""
 
+from perfcore.study.advising import Advising
+from perfcore.study.datasets import Datasets
 from perfcore.study.demos import Demos
 from perfcore.study.modelling import Modelling
 from perfcore.study.whatif import WhatIf
 
 
-class Study(WhatIf, Modelling, Demos):
+class Study(WhatIf, Advising, Modelling, Demos, Datasets):
     """Everything that a user has imported and decided, in one file."""

@@ -1,0 +1,1 @@
+"""Public measurements that users can fetch from their sources."""
