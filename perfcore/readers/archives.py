@@ -38,9 +38,9 @@ def is_tar(head: bytes) -> bool:
 class Allowance:
     """What one of the user's files may still unpack to. Archives inside it draw on the same allowance."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, most: int | None = None) -> None:
         self._name = path.name
-        self._limit = limits.unpacked_limit(path.stat().st_size)
+        self._limit = min(limits.unpacked_limit(path.stat().st_size), most or limits.MAX_TRACE_BYTES)
         self._bytes = 0
         self._members = 0
 
@@ -48,7 +48,7 @@ class Allowance:
         if self._bytes + size > self._limit:
             raise LimitError(
                 f"{self._name} unpacks to more than {self._limit // limits.MEGABYTE:,} MB, which is the "
-                "limit for an archive of its size; unpack it yourself and import the files."
+                "limit for this archive; unpack it yourself and import the files."
             )
 
     def spend(self, size: int) -> None:
@@ -69,7 +69,7 @@ def unpack_zip(path: Path, folder: Path, allowance: Allowance) -> list[str]:
         allowance.check(sum(member.file_size for member in members))
         for member in members:
             allowance.count_member()
-            target = _place(path, member.filename, folder)
+            target = place_within(folder, member.filename, path.name)
             if member.flag_bits & 1:
                 raise InputError(f"{path.name} is protected by a password; unpack it and import the files.")
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -93,7 +93,7 @@ def unpack_tar(path: Path, opener: Callable[..., IO[bytes]], folder: Path, allow
         with tarfile.open(fileobj=blocks, mode="r:") as archive:
             for member in archive:
                 allowance.count_member()
-                target = _place(path, member.name, folder)
+                target = place_within(folder, member.name, path.name)
                 if member.isreg() and (content := archive.extractfile(member)):
                     _write(path, content, target, member.size, allowance)
                 elif not member.isdir():
@@ -123,10 +123,11 @@ class _BoundedReads:
         return self._stream.read(max(size, 0))
 
 
-def _place(archive: Path, member: str, folder: Path) -> Path:
+def place_within(folder: Path, member: str, archive: str) -> Path:
+    """Where a member goes. A name that leads anywhere else is refused."""
     relative = PurePosixPath(member.replace("\\", "/"))
-    if relative.is_absolute() or ".." in relative.parts or PureWindowsPath(member).drive:
-        raise InputError(f"{archive.name} has a member that points outside its folder, {member[:80]!r}.")
+    if relative.is_absolute() or ".." in relative.parts or PureWindowsPath(member).drive or "\0" in member:
+        raise InputError(f"{archive} has a member that points outside its folder, {member[:80]!r}.")
     return folder.joinpath(*relative.parts)
 
 

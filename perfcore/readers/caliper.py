@@ -49,7 +49,7 @@ class _Metric:
 
     @property
     def preference(self) -> tuple[int, bool]:
-        """Of the figures across ranks, the mean rank's are a consistent set. Exclusive ones lose no digits."""
+        """Across ranks, only the means are a consistent set. Exclusive values lose no digits."""
         first = self.key.partition("#")[0]
         return {"avg": 0, "max": 2, "min": 3}.get(first, 1), self.is_inclusive
 

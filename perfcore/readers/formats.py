@@ -9,9 +9,10 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -30,6 +31,7 @@ _SIZE_LIMITS = {
     "table": limits.MAX_TABLE_BYTES,
     "sweep": limits.MAX_TABLE_BYTES,
 }
+_REPEAT_FOLDER = re.compile(r"(?i)(run|rep|repeat|trial|try)[-_ ]?\d+")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, csv.Error)
 
 
@@ -42,6 +44,8 @@ class Source:
     """As the user knows it, such as `runs.zip/laptop/epoch.prv`."""
     format: str
     files: tuple[Path, ...]
+    has_namesake: bool = False
+    """Another folder of the import has a file of this name, so the folders tell the runs apart."""
 
     def read(self, options: ReadOptions, progress: Progress = silent) -> Iterator[Run | Facts]:
         reader = importlib.import_module(f"perfcore.readers.{self.format}")
@@ -49,7 +53,16 @@ class Source:
             for item in reader.read(self.path, options, progress):
                 if isinstance(item, Run) and isinstance(item.chunks, Iterator):
                     item.chunks = self._guarded(item.chunks)
+                if isinstance(item, Run) and self.has_namesake and not options.platform:
+                    self._name_platform(item)
                 yield item
+
+    def _name_platform(self, run: Run) -> None:
+        """Under one default name, the runs of two machines would pass for repeats."""
+        folder = self.path.parent.name
+        if not run.platform and run.app != folder and not _REPEAT_FOLDER.fullmatch(folder):
+            run.platform = folder
+            run.quality.notes.append("The platform is named after the file's folder.")
 
     def _guarded(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         with naming_errors(self.name):
@@ -72,14 +85,17 @@ def naming_errors(name: str) -> Iterator[None]:
 
 
 def find_sources(
-    paths: Iterable[Path | str], scratch: Path, passed_over: list[str] | None = None
+    paths: Iterable[Path | str],
+    scratch: Path,
+    passed_over: list[str] | None = None,
+    most_unpacked: int | None = None,
 ) -> list[Source]:
     """Everything to import from `paths`. Archives are unpacked into `scratch`, to be read from there.
 
     A file of no known format is refused if it is named directly. Inside a folder or an archive, its name
-    is added to `passed_over`.
+    is added to `passed_over`. `most_unpacked` lowers the limit on the bytes that an archive unpacks to.
     """
-    search = _Search(scratch)
+    search = _Search(scratch, most_unpacked)
     named = list(dict.fromkeys(Path(os.path.abspath(Path(path).expanduser())) for path in paths))  # noqa: PTH100
     for path in named:
         if path.is_dir():
@@ -98,8 +114,8 @@ def find_sources(
 
 
 class _Search:
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
+    def __init__(self, scratch: Path, most_unpacked: int | None) -> None:
+        self._scratch, self._most_unpacked = scratch, most_unpacked
         self._seen: set[Path] = set()
         self._sources: list[Source] = []
         self._doubtful_tables: list[Source] = []
@@ -139,7 +155,7 @@ class _Search:
         stays_packed = found in _READS_GZIP and path.suffix == ".gz"
         if is_zip or is_tar or (opener and not stays_packed):
             limits.check(depth + 1, limits.MAX_ARCHIVE_DEPTH, path, "levels of archives around its files")
-            allowance = allowance or archives.Allowance(path)
+            allowance = allowance or archives.Allowance(path, self._most_unpacked)
             folder = Path(tempfile.mkdtemp(dir=self._scratch))
             # Readers take labels from the names of files and folders, so these are kept.
             stem = re.sub(r"(?i)(?<=[^.])(\.tar)?\.(zip|tar|t?gz|t?bz2|t?xz)$", "", path.name)
@@ -184,7 +200,12 @@ class _Search:
         twins = {
             s.path: s.name for s in sources if s.path.suffix == ".gz" and s.path.with_suffix("") in traces
         }
-        sources = [source for source in sources if source.path not in twins]
+        names = Counter(source.path.name for source in sources)
+        sources = [
+            replace(source, has_namesake=names[source.path.name] > 1)
+            for source in sources
+            if source.path not in twins
+        ]
         used = {file for source in sources for file in source.files}
         unknown = {path: name for path, name in self._unknown.items() if path not in used}
         for path in named:

@@ -114,7 +114,7 @@ class Table:
         return _Reading(dot[codes], comma[codes], is_text[codes])
 
     def _settle(self, title: str, reading: _Reading, in_file: set[Mark], decimal: Mark | None) -> np.ndarray:
-        """Decide cells such as 1,234: by the rest of the column, the user's word, then the rest of the file."""
+        """Decide cells such as 1,234: by their column, the user's word, then the rest of the file."""
         values = np.where(np.isnan(reading.dot), reading.comma, reading.dot)
         doubtful = ~np.isnan(reading.comma) & (values != reading.comma)
         if not doubtful.any():

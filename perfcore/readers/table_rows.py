@@ -181,9 +181,10 @@ def _refuse_hidden_differences(name: str, rows: pd.DataFrame, others: dict[str, 
         differs = codes != codes.groupby(key).transform("first")
         if differs.any():
             row = differs.idxmax()
+            first = (key == key[row]).idxmax()
             raise InputError(
-                f"Rows {(key == key[row]).idxmax()} and {row} of {name} look like repeats but differ in {title!r}; "
-                "make that column part of the input, platform, region or threads (as in --column input=TITLE), "
+                f"Rows {first} and {row} of {name} look like repeats but differ in {title!r}; "
+                "make it part of the input, platform, region or threads (as in --column input=TITLE), "
                 "or leave it out (--column ignore=TITLE)."
             )
 
@@ -201,8 +202,9 @@ def _number_repeats(name: str, rows: pd.DataFrame) -> None:
     if (count < most).any():
         row = (count < most).idxmax()
         raise InputError(
-            f"In {name}, some regions of {rows.at[row, 'app']!r} have {most[row]} rows and that of row {row} has "
-            f"{count[row]}, so they may be repeats or parts of one run; add a repeat column, or sum the parts."
+            f"In {name}, some regions of {rows.at[row, 'app']!r} have {most[row]} rows and that of "
+            f"row {row} has {count[row]}, so they may be repeats or parts of one run; "
+            "add a repeat column, or sum the parts."
         )
     _refuse(
         name,
