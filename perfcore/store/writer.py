@@ -66,7 +66,9 @@ class Writer:
 
     def _flush(self, table: str) -> None:
         if batches := self._batches[table]:
-            insert(self._connection, table, pa.Table.from_batches(batches))
+            # DuckDB holds on to what was registered until the commit; a reader is empty by then.
+            drained = (batches.pop(0) for _ in range(len(batches)))
+            insert(self._connection, table, pa.RecordBatchReader.from_batches(batches[0].schema, drained))
             self._batches[table], self._waiting_rows[table] = [], 0
 
 
