@@ -24,6 +24,7 @@ class Job:
     runs: float = 1.0
     steps: int | None = None
     full_seconds: float | None = None
+    traced_steps: int | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.runs < math.inf:

@@ -8,13 +8,10 @@ import pandas as pd
 
 from perfcore.choice.goals import Goal
 from perfcore.errors import NotEnoughDataError
+from perfcore.models.ranking import chances
 
 SAFE_CHANCE = 0.9
 """An option keeps to a deadline or a budget if it does so at least this often."""
-TIE_CHANCE = 0.25
-"""A rival that beats the best option this often is tied with it."""
-TIE_MARGIN = 0.02
-"""So is one within this share of it: runs vary that much from day to day."""
 COLUMN_OF = {"time": "seconds", "cost": "cost", "energy": "kwh"}
 
 
@@ -90,7 +87,7 @@ def ranked(outlook: Outlook, goal: Goal) -> pd.DataFrame:
         within &= draws["cost"] <= goal.budget
     table["within_chance"] = within.mean().where(table["considered"])
     table["eligible"] = table["within_chance"] >= SAFE_CHANCE
-    table["fastest_chance"] = _chance_least(draws["seconds"])
+    table["fastest_chance"] = chances(draws["seconds"])["fastest_probability"]
     table["frontier"] = frontier(table["seconds"].to_numpy(), table["cost"].to_numpy())
 
     order = pd.DataFrame(
@@ -105,12 +102,11 @@ def ranked(outlook: Outlook, goal: Goal) -> pd.DataFrame:
     )
     table = table.loc[order.sort_values(list(order.columns)).index]
 
-    rivals, best = draws[column][table.index[table["eligible"]]], table.index[0]
-    table["best_chance"] = _chance_least(rivals) if len(rivals.columns) else np.nan
-    beats_best = draws[column].lt(draws[column][best], axis=0).mean().reindex(table.index)
-    is_close = table[column] <= table.at[best, column] * (1 + TIE_MARGIN)
-    tied = table["eligible"] & (is_close | (beats_best >= TIE_CHANCE))
-    table["tied"] = tied & (tied.sum() > 1)
+    table["best_chance"], table["tied"] = np.nan, False
+    if table["eligible"].any():
+        odds = chances(draws[column][table.index[table["eligible"]]])
+        table["best_chance"] = odds["fastest_probability"]
+        table["tied"] = odds["tied"].reindex(table.index, fill_value=False)
     return table
 
 
@@ -119,8 +115,3 @@ def frontier(seconds: np.ndarray, cost: np.ndarray) -> np.ndarray:
     no_worse = (seconds[:, None] <= seconds) & (cost[:, None] <= cost)
     better = (seconds[:, None] < seconds) | (cost[:, None] < cost)
     return ~(no_worse & better).any(axis=0) & ~np.isnan(cost)
-
-
-def _chance_least(draws: pd.DataFrame) -> pd.Series:
-    is_least = draws.eq(draws.min(axis=1), axis=0)
-    return is_least.div(is_least.sum(axis=1), axis=0).mean()

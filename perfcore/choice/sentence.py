@@ -30,7 +30,7 @@ def recommendation(options: pd.DataFrame, goal: Goal, work: str, reference: str)
     scope = f" {_limits(goal)}" if goal.limited else ""
     outcome = f"{_amount(best, goal)}{_gain(options, goal, reference)}"
     superlative = OBJECTIVES[goal.objective]
-    if best["tied"]:
+    if options["tied"].any():
         tied = options[options["tied"]]
         odds = listed(map(chance, tied["best_chance"]), most=4)
         sure = (
