@@ -11,16 +11,19 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from perfcore.errors import InputError, PerfcoreError
 from perfcore.progress import Progress
+from perfcore.readers.trace_ahead import read_ahead
 from perfcore.runs import Chunk, ReadOptions, Run
 
 _USUAL_ANCHORS = ("traces", "eztrace_log")
-_SILENT_SECONDS = 120
-"""The worker reports every few seconds, so silence this long means that the library is going in circles."""
+_MESSAGES_READY = 12
+_SILENT_SECONDS = 300
+"""The worker reports after every batch, so silence this long means that the library is going in circles."""
 
 
 def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
@@ -39,40 +42,41 @@ def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
 
 def _chunks(path: Path, run: Run, progress: Progress) -> Iterator[Chunk]:
     command = [sys.executable, "-P", "-m", "perfcore.readers.otf2_worker", str(path), str(int(run.partial))]
-    environment = {
-        **os.environ,
-        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)]),
-        # Buffers come zeroed from the system, so a short file is never padded with another's events.
-        "MALLOC_MMAP_THRESHOLD_": str(2**18),
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
     }
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
-    ) as worker:
+    if run.partial:
+        # Buffers then come zeroed from the system, so a short file is never padded with another's events.
+        environment["MALLOC_MMAP_THRESHOLD_"] = str(2**17)
+    with (
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
+        ) as worker,
+        closing(read_ahead(_messages(worker, path), _MESSAGES_READY)) as messages,
+    ):
         try:
-            while True:
-                assert worker.stdout
-                message = _next_message(worker, worker.stdout, path)
-                if isinstance(message, PerfcoreError):
-                    raise message
-                share, chunk, fields = message
+            for share, chunk, fields in messages:
                 vars(run).update(fields)
                 progress(share, f"Reading {path.parent.name}")
                 if chunk:
                     yield chunk
-                elif "wall_seconds" in fields:
-                    return
         finally:
             worker.kill()
 
 
-def _next_message(worker: subprocess.Popen, pipe: IO[bytes], path: Path) -> Any:
-    watchdog = threading.Timer(_SILENT_SECONDS, worker.kill)
-    watchdog.start()
-    try:
-        return pickle.load(pipe)
-    except (EOFError, pickle.UnpicklingError) as error:
-        raise InputError(
-            f"{path.parent.name}/{path.name} is damaged: the OTF2 library gave up on it."
-        ) from error
-    finally:
-        watchdog.cancel()
+def _messages(worker: subprocess.Popen, path: Path) -> Iterator[tuple[float, Chunk | None, dict[str, Any]]]:
+    assert worker.stdout
+    share = 0.0
+    while share < 1:
+        watchdog = threading.Timer(_SILENT_SECONDS, worker.kill)
+        watchdog.start()
+        try:
+            message = pickle.load(worker.stdout)
+        except (EOFError, pickle.UnpicklingError) as error:
+            raise InputError(f"The OTF2 library gave up on {path.parent.name}/{path.name}.") from error
+        finally:
+            watchdog.cancel()
+        if isinstance(message, PerfcoreError):
+            raise message
+        share = message[0]
+        yield message

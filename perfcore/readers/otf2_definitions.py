@@ -4,6 +4,7 @@ The library's Python classes refuse definitions that repeat or come out of order
 So all are gathered first, and references followed afterwards.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +25,9 @@ _TRIVIAL = "ATOMIC FLUSH"
 # These may make calls of their own. Inside any other MPI call, a new one means that a Leave was lost.
 _CALLS_WITH_CALLS = ("MPI_File_", "MPI_Init", "MPI_Finalize")
 _EZTRACE_THREAD, _EZTRACE_END = "Working", "EZTrace finalize"
-_EZTRACE_BODIES = ("OpenMP Parallel", "OpenMP For", "OpenMP Loop", "OpenMP Task", "OpenMP implicit task")
+_EZTRACE_BODY = re.compile(
+    r"OpenMP (parallel|for|loop|section|workshare|task|implicit task|(untied +)?task run)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -170,7 +173,7 @@ def _eztrace_role(name: str) -> int:
     """EZTrace calls every region a user's function, so only names tell."""
     if name == _EZTRACE_THREAD:
         return scan.TRANSPARENT
-    if name.lower().startswith(tuple(body.lower() for body in _EZTRACE_BODIES)):
+    if _EZTRACE_BODY.fullmatch(name):
         return scan.BODY
     if name == _EZTRACE_END or name.startswith(("OpenMP", "GOMP_", "omp_", "pthread_", "sem_")):
         return scan.RUNTIME_CALL

@@ -25,6 +25,7 @@ _THREAD = np.dtype(
         for field in (
             *(
                 "is_main",
+                "works_throughout",
                 "started",
                 "now",
                 "depth",
@@ -74,6 +75,8 @@ def new_sweep(is_main: bool, roles: np.ndarray, is_cumulative: np.ndarray) -> Sw
         is_cumulative,
     )
     sweep.thread["is_main"], sweep.thread["communicator"] = is_main, -1
+    # EZTrace wraps each thread's life in one region, which is work unless OpenMP hands work out.
+    sweep.thread["works_throughout"] = not is_main and BODY not in roles
     sweep.readings["time"] = sweep.readings["first_time"] = -1
     return sweep
 
@@ -204,7 +207,7 @@ def scan(sweep: Sweep, rows: np.ndarray, values: np.ndarray, out: Output) -> Non
         me.now = time
         # Writers put a reading before the event that it belongs to, or after it.
         index = _read_metrics(sweep, rows, values, row + (kind != events.METRIC), time)
-        if kind <= events.LEAVE and me.is_main and sweep.roles[subject] == TRANSPARENT:
+        if kind <= events.LEAVE and not me.works_throughout and sweep.roles[subject] == TRANSPARENT:
             continue
         if kind == events.ENTER:
             _enter(sweep, out, time, subject)

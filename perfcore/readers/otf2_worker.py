@@ -17,7 +17,7 @@ def _send(message: object) -> None:
 
 
 def main(anchor: Path, partial: bool) -> None:
-    """Messages are (share done, chunk or None, fields of the run), or an error. The last has every field."""
+    """Messages are (share done, chunk or None, fields of the run), or an error. The last has share 1."""
     run = Run(format="otf2", kind="trace", app="", platform="", partial=partial)
     try:
         for share, chunk in Conversion(anchor, run).chunks():

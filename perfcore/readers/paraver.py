@@ -1,9 +1,7 @@
 """Extrae's Paraver traces (.prv, .prv.gz), with the .pcf file beside them if there is one."""
 
 import re
-from collections import deque
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -17,6 +15,7 @@ from perfcore.readers import paraver_scan as scan
 from perfcore.readers.paraver_labels import Labels
 from perfcore.readers.paraver_lines import BODY, STATE, Records, TraceText
 from perfcore.readers.paraver_order import in_time_order
+from perfcore.readers.trace_ahead import read_ahead
 from perfcore.readers.trace_names import NameList, between, call_at
 from perfcore.readers.trace_quality import Coverage, drop_impossible
 from perfcore.runs import Chunk, ReadOptions, Run
@@ -53,9 +52,8 @@ def _chunks(path: Path, labels: Labels, run: Run, progress: Progress) -> Iterato
     size = max(path.stat().st_size, 1)
     with path.open("rb") as file:
         text = TraceText(file, path.name, size)
-        with closing(
-            _read_ahead(in_time_order(text.blocks(), len(text.header.thread_ranks), path.name))
-        ) as blocks:
+        ordered = in_time_order(text.blocks(), len(text.header.thread_ranks), path.name)
+        with closing(read_ahead(ordered, _BLOCKS_READY)) as blocks:
             opening: list[Records] = []
             while sum(len(records.times) for records in opening) < _OPENING_RECORDS and (
                 more := next(blocks, None)
@@ -66,18 +64,6 @@ def _chunks(path: Path, labels: Labels, run: Run, progress: Progress) -> Iterato
                 yield from conversion.add(records)
                 progress(text.bytes_read / size, f"Reading {path.name}")
         yield from conversion.finish()
-
-
-def _read_ahead(blocks: Iterator[Records]) -> Generator[Records]:
-    """Parse on another thread, while this one sweeps and stores."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        coming = deque(pool.submit(lambda: next(blocks, None)) for _ in range(_BLOCKS_READY))
-        while records := coming.popleft().result():
-            coming.append(pool.submit(lambda: next(blocks, None)))
-            yield records
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class _Conversion:

@@ -9,7 +9,7 @@ from perfcore import limits
 from perfcore.errors import InputError
 
 _HEADER = re.compile(
-    r"#Paraver\s*\([^)]*\):(?P<duration>\d{1,18})(?:_(?P<unit>ns|us|ms))?"
+    r"#(?i:Paraver)\s*\([^)]*\):(?P<duration>\d{1,18})(?:_(?P<unit>ns|us|ms))?"
     r":\d+(?:\([\d,]*\))?:(?P<count>\d{1,9}):(?P<applications>.*)"
 )
 _APPLICATION = re.compile(r"(\d{1,18})\(([^)]*)\)")

@@ -72,11 +72,11 @@ def write(folder, ranks, workers=(), creator="", eztrace=False):
 
         for location, events in zip(locations, [*ranks, *workers], strict=True):
             writer = trace.event_writer_from_location(location)
-            for time, method, *given in events:
+            for time, method, *fields in events:
                 if method == "metric":
-                    given = [metric, [given[0] * (n + 1) for n in range(12)]]
+                    fields = [metric, [fields[0] * (n + 1) for n in range(12)]]
                 arguments = [
-                    (named.get(item) or region(item)) if isinstance(item, str) else item for item in given
+                    (named.get(item) or region(item)) if isinstance(item, str) else item for item in fields
                 ]
                 getattr(writer, method)(time, *arguments)
         gpu = define.location("stream", type=otf2.LocationType.ACCELERATOR_STREAM, group=processes[0])
@@ -187,6 +187,14 @@ def test_an_openmp_worker_computes_only_inside_its_regions(tmp_path):
     assert trace.run.thread_ranks == [0, 0]
     assert trace.bursts.groupby("thread")["seconds"].agg(list).tolist() == [[10, 20, 20, 10, 30], [8, 18]]
     assert trace.bursts["region"].iloc[-1] == "omp parallel @ a.c:7 -> omp barrier @ a.c:9"
+
+
+def test_an_idle_worker_under_eztrace_does_not_compute(tmp_path):
+    worker = [(0, "enter", "Working"), *call("OpenMP Parallel", 10, 30), (90, "leave", "Working")]
+    trace = convert(
+        write(tmp_path / "t", [main(99, call("OpenMP Parallel", 10, 30))], [worker], eztrace=True)
+    )
+    assert trace.bursts.query("thread == 1")["seconds"].tolist() == [20]
 
 
 def test_messages_match_in_the_order_of_posting_on_their_communicator(tmp_path):
