@@ -20,6 +20,12 @@ class Result(NamedTuple):
     run_ids: Sequence[int] | None
 
 
+def exists(store: Store, key: str, basis: str) -> bool:
+    with store.reading() as connection:
+        query = "SELECT 1 FROM results WHERE key = ? AND basis = ? LIMIT 1"
+        return bool(connection.execute(query, [key, basis]).fetchall())
+
+
 def load(store: Store, key: str, basis: str) -> dict[str, Any] | None:
     import pyarrow.parquet as pq
 

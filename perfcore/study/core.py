@@ -13,7 +13,7 @@ import numpy as np
 from perfcore.bursts.counters import canonical
 from perfcore.errors import PerfcoreError, StudyError
 from perfcore.runs import TABLES, Facts, Quality, Run
-from perfcore.store import copying, decisions, measurements
+from perfcore.store import copying, decisions, measurements, results
 from perfcore.store.database import Store
 from perfcore.store.writer import to_json
 from perfcore.study.location import locate
@@ -305,6 +305,10 @@ class Core:
         full_key = to_json([kind, key, run_ids])
         basis = code_version() + (self.data_revision if runs is None else "")
         return self.keep(full_key, lambda: stored(self.store, full_key, basis, run_ids, compute))
+
+    def is_remembered(self, kind: str, key: Any) -> bool:
+        """Whether `remember`, without `runs`, would answer at once."""
+        return results.exists(self.store, to_json([kind, key, None]), code_version() + self.data_revision)
 
 
 def counter_slots(names: Sequence[str]) -> dict[str, int]:

@@ -11,7 +11,7 @@ from perfcore.errors import PerfcoreError
 from perfcore.progress import Progress, part_of, silent
 from perfcore.study.predicting import Predicting
 from perfcore.study.recipes import DEFAULT_RECIPE
-from perfcore.text import listed, one_line
+from perfcore.text import one_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,12 +49,7 @@ class Modelling(Predicting):
 
         def evaluated() -> dict[str, Any]:
             from perfcore.models.evaluation import evaluate
-            from perfcore.models.methods import METHODS
 
-            if unknown := [name for name in methods if name not in METHODS]:
-                raise PerfcoreError(
-                    f"There is no method {unknown[0]!r}; there are {listed(METHODS, most=20)}."
-                )
             pairs = self.pairs(reference, progress=progress)
             if computation_only:
                 cases = pairs.cases.assign(
@@ -87,6 +82,12 @@ class Modelling(Predicting):
     ) -> pd.DataFrame:
         """Held-out error against the number of training apps."""
         return self._experiment("experiments", "learning_curve", reference, recipe, progress)["table"]
+
+    def has_run(
+        self, experiment: str, reference: str | None = None, recipe: Recipe | str | None = None
+    ) -> bool:
+        """Whether "leaderboard", "ablation" or "learning_curve" is known for the data as it stands."""
+        return self.is_remembered(experiment, [self._reference(reference), self.recipe(recipe).to_json()])
 
     def try_recipe(
         self,
