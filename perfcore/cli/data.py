@@ -37,7 +37,7 @@ def register(commands: Commands) -> None:
         action="append",
         default=[],
         metavar="OURS=YOURS",
-        help="a table's own name for a column, as in seconds=elapsed",
+        help="a table's name for a column: seconds=elapsed, platform=machine+compiler or ignore=a+b",
     )
     parser.add_argument(
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if ambiguous"
@@ -99,6 +99,8 @@ def show_import(arguments: argparse.Namespace, report: ImportReport) -> None:
         show(arguments, report.facts[:_MOST_RUNS_SHOWN], ("platform", "kind", "source"))
     for line in dict.fromkeys(line for run in report.runs for line in _quality(run)):
         warn(line)
+    for note in dict.fromkeys(report.notes):
+        warn(note)
     if report.already_stored:
         warn(f"Already in the study, and not stored again: runs of {listed(report.already_stored)}.")
     if report.passed_over:

@@ -106,13 +106,19 @@ class Assembly:
             run, runs = self._cases[index].run, there[index, platform]
             link = Link("paired", "regions by name", found.pairs, found.matched_share, found.ratio)
             same_work = self._carried[index] + wall_parts[index] * found.ratio
+            # Only a table may leave regions out: a profiler sees the whole run, whatever it names.
+            is_table = runs[0]["format"] == "table"
             if run["role"] == "kernel":  # run for a fixed time, so their call counts differ by machine
                 link.measured = same_work
-            elif runs[0]["partial"] or not found.complete or not found.all_calls:
+            elif runs[0]["partial"] or not found.all_calls or (is_table and not found.complete):
                 link.state = "probe"
                 link.measured = same_work if run["partial"] and found.complete else np.nan
+            elif run["partial"]:
+                link.measured = same_work
+            elif is_table:
+                link.measured = found.busy_seconds + carried[index, platform]
             else:
-                link.measured = same_work if run["partial"] else found.busy_seconds + carried[index, platform]
+                link.measured = _median_wall(runs)
             link.noise = _noise(runs)
             self._links[index, platform] = link
 
@@ -180,7 +186,7 @@ class Assembly:
         )
         link.ratio, link.noise = found.ratio, _noise(repeats)
         if not run["partial"] and not typical["partial"]:
-            link.measured = float(np.median([other["wall_seconds"] for other in repeats]))
+            link.measured = _median_wall(repeats)
         elif run["partial"] and found.matched_share >= _LEAST_SCORED_SHARE:
             link.measured = self._carried[index] + parts.sum() * found.ratio
         return link
@@ -199,7 +205,7 @@ class Assembly:
                     and (run["whole_run_only"] or case.run["whole_run_only"])
                 ]
                 if link is None and whole:
-                    measured = float(np.median([run["wall_seconds"] for run in whole]))
+                    measured = _median_wall(whole)
                     ratio = measured / seconds[index]
                     link = Link("paired", "whole-run times alone", 1, 1.0, ratio, measured, _noise(whole))
                     groups = rows.loc[rows["case"] == index, ["case", "group"]]
@@ -208,6 +214,10 @@ class Assembly:
 
 
 _MEMBER = ("case", "platform", "run_id")
+
+
+def _median_wall(repeats: list[Record]) -> float:
+    return float(np.median([run["wall_seconds"] for run in repeats]))
 
 
 def _noise(repeats: list[Record]) -> float:

@@ -2,7 +2,6 @@
 
 from perfcore.study.advising import Advising
 from perfcore.study.datasets import Datasets
-from perfcore.study.deciding import Deciding
 from perfcore.study.demos import Demos
 from perfcore.study.whatif import WhatIf
 

@@ -35,6 +35,8 @@ class ImportReport:
     """Files of which the study had some or all."""
     passed_over: list[str] = field(default_factory=list)
     """Files in a folder or an archive that are not measurements."""
+    notes: list[str] = field(default_factory=list)
+    """What readers said of runs that were stored already, such as a table's bad rows."""
 
 
 class Importing(Core):
@@ -83,16 +85,25 @@ class _Intake:
         self.writer, self.options, self.report = writer, options, ImportReport()
         self._labels_by_origin: dict[str, list[tuple[str | None, ...]]] = defaultdict(list)
         self._contents: set[str | None] = set()
+        self._spellings: dict[tuple[str, str], str] = {}
         for origin, content, *labels in writer.stored():
             self._labels_by_origin[origin].append(tuple(labels))
             self._contents.add(content)
+            for label, name in (("app", labels[0]), ("platform", labels[2])):
+                self._spelling(label, name or "")
+
+    def _spelling(self, label: str, name: str) -> str:
+        """Names that differ only in letter case are one name, spelled as it was first."""
+        return self._spellings.setdefault((label, name.casefold()), name)
 
     def add(self, items: Iterable[Run | Facts], source: str, digest: str | None) -> None:
         for index, item in enumerate(items):
-            item.platform = self.options.platform or item.platform or DEFAULT_PLATFORM
+            item.platform = self._spelling(
+                "platform", self.options.platform or item.platform or DEFAULT_PLATFORM
+            )
             content = None
             if isinstance(item, Run):
-                item.app = self.options.app or item.app
+                item.app = self._spelling("app", self.options.app or item.app)
                 item.input = self.options.input or item.input
                 item.partial |= self.options.partial
                 content = _content(item) if item.kind == "regions" else None
@@ -100,6 +111,8 @@ class _Intake:
             if self._is_stored(origin, content):
                 if source not in self.report.already_stored[-1:]:
                     self.report.already_stored.append(source)
+                if isinstance(item, Run) and item.kind == "regions":
+                    self.report.notes += [f"{source}: {note}" for note in item.quality.notes]
                 continue
             record: dict[str, Any] = {"id": self.writer.new_id(), "source": source, "origin": origin}
             if isinstance(item, Run):
@@ -117,7 +130,10 @@ class _Intake:
         """The same file counts as new only when the user gives it labels that it does not have yet."""
         asked = (self.options.app, self.options.input, self.options.platform)
         return (content is not None and content in self._contents) or any(
-            all(new is None or old is None or new == old for new, old in zip(asked, labels, strict=True))
+            all(
+                not (new and old is not None) or new.casefold() == old.casefold()
+                for new, old in zip(asked, labels, strict=True)
+            )
             for labels in self._labels_by_origin.get(origin or "", ())
         )
 

@@ -120,7 +120,7 @@ def show_trials(view: View) -> None:
         "in_use": study.model_name() is None,
     }
     trials = pd.concat([pd.DataFrame([first]), trials], ignore_index=True)
-    show_chart(accuracy.trials_side_by_side(trials, first["baseline_error"]))
+    show_chart(accuracy.trials_side_by_side(trials, errors["constant", APPS_HELD_OUT]))
     trials["features"] = [
         f"{len(names)} chosen" if isinstance(names, list) else "all" for names in trials["features"]
     ]

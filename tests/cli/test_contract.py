@@ -41,7 +41,7 @@ def test_a_public_study_imports_evaluates_and_predicts(
     scores = run_json(capsys, "evaluate", "--reference", reference)
     assert set(scores[0]) >= {"method", "target", "protocol", "mean_error", "median_error"}
     assert len(scores) == 2 * 2 * (platforms - 1)
-    errors = Study().evaluation(reference)["summary"].set_index(["protocol", "method"])["mean_error"]
+    errors = Study().evaluate(reference).groupby(["protocol", "method"])["mean_error"].mean()
     if baseline:  # as published with the data
         assert errors["apps held out", "constant"] == pytest.approx(baseline, abs=0.005)
     if name == "rajaperf":

@@ -111,3 +111,9 @@ def test_a_result_is_remembered_until_its_runs_change(study, tmp_path):
     assert ask(study) == {"value": 1}
     study.relabel([1], partial=True)
     assert ask(study) == {"value": 2}
+
+
+def test_names_that_differ_only_in_case_join_those_in_the_study(study, table):
+    study.import_files(table)
+    study.add([profile("A", "R", 1.0), profile("b", "P", 1.0), profile("B", "r", 1.0)], "more")
+    assert study.runs()[["app", "platform"]].agg("".join, axis=1).tolist() == ["ap", "aq", "aR", "bp", "bR"]
