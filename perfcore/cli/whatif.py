@@ -83,8 +83,6 @@ def _replay(arguments: argparse.Namespace) -> None:
     for note in estimate.time.notes:
         warn(note)
     result["simulated"] = study.run_records()[run_id]["simulated"]
-    if result["simulated"]:
-        warn("This run is simulated data.")
     result["computation_parts"] = estimate.parts.to_dict()
     if upgrades is not None:
         result["upgrades"] = upgrades.to_dict("records")
@@ -138,8 +136,6 @@ def _scale(arguments: argparse.Namespace) -> None:
     for note in scaling.notes:
         warn(note)
     simulated = any(run["simulated"] for run in study.find_runs(arguments.app, arguments.platform))
-    if simulated:
-        warn("These runs are simulated data.")
     result = {"ranks": arguments.ranks} | scaling.table.to_dict("records")[0]
     laws = scaling.laws.assign(seconds=scaling.phases.iloc[0]).reset_index()
     whole = result | {"laws": laws.to_dict("records"), "notes": scaling.notes, "simulated": simulated}

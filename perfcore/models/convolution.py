@@ -1,6 +1,8 @@
 """Convolution (Snavely et al. 2002): what a burst does, priced at what a machine charges for it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -72,6 +74,7 @@ class Core:
         )
 
     @classmethod
+    @lru_cache(maxsize=16)
     def typical(cls, clock_ghz: float | None = None, cores: int | None = None, active: int = 1) -> "Core":
         """A recent server's, for a platform that has no signature."""
         clock_ghz, cores = clock_ghz or _TYPICAL_GHZ, cores or max(active, TYPICAL_CORES)
@@ -86,6 +89,9 @@ class Core:
 
     def completed(self, like: "Core | None" = None) -> "Core":
         """With its gaps filled from another core, at this one's pace."""
+        figures = [self.cycle, self.instruction, self.flop, self.branch_miss]
+        if not np.isnan([*figures, *self.caches, *self.streamed, *self.scattered]).any():
+            return self
         like = like or Core.typical()
         paces = (self.cycle / like.cycle, self.instruction / like.instruction, self.flop / like.flop, 1.0)
         pace = next(pace for pace in paces if not np.isnan(pace))
@@ -129,9 +135,11 @@ class Profile:
     top_down: np.ndarray
     """Measured shares of the time, one column for each of PARTS."""
     clock_ghz: float | None
+    caches: np.ndarray | None
+    """The sizes that a cache simulator had; None for the machine's own."""
 
     @classmethod
-    def of(cls, groups: pd.DataFrame) -> "Profile":
+    def of(cls, groups: pd.DataFrame, simulated_caches: Mapping[str, float] | None = None) -> "Profile":
         """`groups` has `seconds` and counters by their canonical names."""
         rates = features(groups)  # these know which counters stand in for which
 
@@ -152,9 +160,10 @@ class Profile:
             column("dram_bound"), column("memory_bound"), column("backend_bound") / 2
         )
         top_down[:, _OTHER] = (1 - top_down.sum(axis=1)).clip(0)
-        timed = cycles > 0
+        timed, sizes = cycles > 0, simulated_caches or {}
         return cls(
             index=groups.index,
+            caches=np.geomspace(sizes["D1"], sizes["LL"], 3) if sizes.get("D1") and sizes.get("LL") else None,
             seconds=seconds,
             instructions=instructions,
             flops=np.nan_to_num(column("flops")),
@@ -205,11 +214,12 @@ class Profile:
 def convolve(profile: Profile, core: Core, recorded_caches: np.ndarray | None = None) -> pd.DataFrame:
     """Seconds of each group's mean burst in each of PARTS, from counts and rates alone.
 
-    No measured time enters. `recorded_caches` are those in which the misses were counted; by default
-    this core's. Groups without the counters get NaN.
+    No measured time enters. `recorded_caches` are those of the machine that counted the misses; by
+    default this core's. Groups without the counters get NaN.
     """
     core = core.completed()
-    misses = profile.misses_at(core.caches if recorded_caches is None else recorded_caches, core.caches)
+    recorded = next(sizes for sizes in (profile.caches, recorded_caches, core.caches) if sizes is not None)
+    misses = profile.misses_at(recorded, core.caches)
     served = misses - np.column_stack([misses[:, 1:], np.zeros(len(misses))])
     # A stream of doubles misses once in 8 accesses, and a random walk on every one.
     scattered = np.clip((profile.misses[:, :1] / np.maximum(profile.accesses, 1)[:, None] * 8 - 1) / 3, 0, 1)

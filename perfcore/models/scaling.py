@@ -17,7 +17,7 @@ LEAST_OTHER_APPS = 8
 _DRIFTS = (0, 1, 10)
 """Variance gained with each doubling of the count, relative to a run's noise."""
 _LEAST_NOISE = 0.001
-_EXACT_FIT = 0.003
+_EXACT_FIT, _WORTH_REFINING = 0.002, 0.03
 _DOUBT = 0.5
 """Unless a law fits exactly, none is true, and the evidence among them counts for this much."""
 _LEAST_SPREAD, _SPREAD_A_DOUBLING = 0.03, 0.2
@@ -53,6 +53,8 @@ def fit(counts: np.ndarray, seconds: np.ndarray, wanted: np.ndarray) -> Fit:
     curves, law_of = _curves(tuple(every), float(counts[-1]))
     doublings = np.log2(every / every.min())
     gaps = np.log(seconds) - curves[:, :known]
+    if exact := _exact_fit(counts.astype(float), seconds, wanted, gaps.std(axis=1), law_of):
+        return exact
 
     evidence, shifts, misfits, variances = [], [], [], []
     for drift in _DRIFTS:
@@ -68,10 +70,7 @@ def fit(counts: np.ndarray, seconds: np.ndarray, wanted: np.ndarray) -> Fit:
         explained = np.einsum("ij,ij->j", across, inverse @ across)
         variances.append(np.diag(covariance)[known:] - explained + loose**2 / pull.sum())
         misfits.append(misfit)
-    if (exact := _exact_law(gaps, law_of)) is None:
-        scores = np.array(evidence) * _DOUBT - np.log(np.bincount(law_of))[law_of]
-    else:
-        scores = np.where(law_of == exact, evidence, -np.inf)
+    scores = np.array(evidence) * _DOUBT - np.log(np.bincount(law_of))[law_of]
     weights = np.exp(scores - scores.max())
     weights /= weights.sum()
 
@@ -79,9 +78,7 @@ def fit(counts: np.ndarray, seconds: np.ndarray, wanted: np.ndarray) -> Fit:
     drift_of, curve = np.divmod(np.searchsorted(np.cumsum(weights), places), len(curves))
     drawn = curves[curve, known:] + np.einsum("ij,ijk->ik", gaps[curve], np.array(shifts)[drift_of])
     noise = np.mean(np.array(misfits)[drift_of, curve, None] / known * np.array(variances)[drift_of], axis=0)
-    # Few runs can agree with a law by chance, and say nothing of limits that they have not met.
-    beyond = np.log2(np.maximum(wanted / counts[-1], counts[0] / wanted)).clip(0)
-    spread = np.sqrt(1.645**2 * noise + _LEAST_SPREAD**2 + _SPREAD_A_DOUBLING**2 * beyond)
+    spread = np.hypot(1.645 * np.sqrt(noise), _least_spread(counts, wanted))
     # The middle half: a few wild curves must not drag a far prediction.
     middle = np.sort(drawn, axis=0)[_CURVES_DRAWN // 4 : -_CURVES_DRAWN // 4].mean(axis=0)
     below, above = np.hypot(np.quantile(drawn, [0.05, 0.95], axis=0) - middle, spread)
@@ -99,15 +96,32 @@ def fit(counts: np.ndarray, seconds: np.ndarray, wanted: np.ndarray) -> Fit:
     )
 
 
-def _exact_law(gaps: np.ndarray, law_of: np.ndarray) -> int | None:
+def _exact_fit(
+    counts: np.ndarray, seconds: np.ndarray, wanted: np.ndarray, misses: np.ndarray, law_of: np.ndarray
+) -> Fit | None:
     """The simplest law that passes through all the runs though it need not, if any does."""
-    misses = gaps.std(axis=1)
-    fits = [
-        (law.freedom, misses[law_of == index].min(), index)
-        for index, law in enumerate(LAWS)
-        if law.freedom < gaps.shape[1]
-    ]
-    return min((found for found in fits if found[1] < _EXACT_FIT), default=[None])[-1]
+    found = []
+    for index, law in enumerate(LAWS):
+        own = misses[law_of == index]
+        if law.freedom < len(counts) and own.min() < _WORTH_REFINING:
+            parameters, miss = law.closest(
+                counts, seconds, law.parameters(float(counts[-1]))[:, own.argmin()]
+            )
+            if miss < _EXACT_FIT:
+                found.append(((law.freedom, miss), law, parameters))
+    if not found:
+        return None
+    _, law, parameters = min(found, key=lambda fit: fit[0])
+    times = np.mean(seconds / law.time(counts, *parameters)) * law.time(wanted.astype(float), *parameters)
+    factor = np.exp(_least_spread(counts, wanted))
+    weights = {other.name: float(other is law) for other in LAWS}
+    return Fit(times, times / factor, times * factor, law.name, law.words(*parameters), weights)
+
+
+def _least_spread(counts: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Few runs can agree with a law by chance, and say nothing of limits that they have not met."""
+    beyond = np.log2(np.maximum(wanted / counts[-1], counts[0] / wanted)).clip(0)
+    return np.sqrt(_LEAST_SPREAD**2 + _SPREAD_A_DOUBLING**2 * beyond)
 
 
 def by_analogy(own: pd.Series, others: pd.DataFrame, wanted: int) -> tuple[float, float, float] | None:

@@ -11,6 +11,8 @@ class Law:
     name: str
     freedom: int
     """How many runs it can always be made to fit."""
+    smooth: tuple[int, ...]
+    """The parameters that may lie between the grid's values."""
     grid: Callable[[float], list[np.ndarray]]
     """The values of each parameter, given the largest count measured."""
     time: Callable[..., np.ndarray]
@@ -22,14 +24,25 @@ class Law:
         """One row a parameter, one column a curve."""
         return np.array([axis.ravel() for axis in np.meshgrid(*self.grid(largest))])
 
+    def closest(self, counts: np.ndarray, seconds: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float]:
+        """From a curve of the grid, the parameters that fit best, and their error in log time."""
+        steps = np.array([axis.ravel() for axis in np.meshgrid(*[np.linspace(-1, 1, 11)] * len(self.smooth))])
+        for reach in 0.4 * 0.6 ** np.arange(8):
+            tried = np.repeat(start[:, None], steps.shape[1], axis=1)
+            tried[list(self.smooth)] *= np.exp(reach * steps)
+            misses = np.log(seconds[:, None] / self.time(counts[:, None], *tried)).std(axis=0)
+            start = tried[:, misses.argmin()]
+        return start, float(misses.min())
+
 
 def _amdahl(count: np.ndarray, serial: np.ndarray) -> np.ndarray:
+    serial = np.minimum(serial, 1)
     return serial + (1 - serial) / count
 
 
 def _universal(count: np.ndarray, contention: np.ndarray, peak: np.ndarray) -> np.ndarray:
     """Gunther's law, with its coherency term given by the count at which speed peaks."""
-    return _amdahl(count, contention) + (1 - contention) / peak**2 * (count - 1)
+    return _amdahl(count, contention) + np.maximum(1 - contention, 0) / peak**2 * (count - 1)
 
 
 def _downey(count: np.ndarray, parallelism: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -62,6 +75,7 @@ LAWS = (
     Law(
         "Amdahl",
         2,
+        (0,),
         lambda largest: [_serial_shares(largest, 300)],
         _amdahl,
         lambda serial: f"{serial:.2%} serial",
@@ -69,16 +83,18 @@ LAWS = (
     Law(
         "Downey",
         3,
+        (0, 1),
         lambda largest: [
             np.geomspace(1, 30 * largest, 70),
             np.array([0, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2.5, 5]),
         ],
         _downey,
-        lambda parallelism, variance: f"average parallelism {parallelism:.3g}, variance {variance:g}",
+        lambda parallelism, variance: f"average parallelism {parallelism:.3g}, variance {variance:.2g}",
     ),
     Law(
         "Universal scalability",
         3,
+        (0, 1),
         lambda largest: [_serial_shares(largest, 50), np.geomspace(max(1, largest / 8), 12 * largest, 40)],
         _universal,
         lambda contention, peak: f"contention {contention:.2%}, fastest at {peak:.0f}",
@@ -86,6 +102,7 @@ LAWS = (
     Law(
         "Power-log",
         3,
+        (2,),
         lambda largest: [
             np.union1d(np.arange(-1.5, 1.01, 1 / 12).round(9), [1.25, 1.5, 2, 2.5, 3]),
             np.arange(3.0),

@@ -17,9 +17,9 @@ from perfcore.store.database import Store
 
 STRETCH_CALLS = 750_000
 """What is replayed in one piece; it takes about 300 MB."""
-SAMPLE_CALLS = 400_000
+SAMPLE_CALLS = 280_000
 """What a sample holds, so that a slider can answer at once."""
-_SAMPLED_STRETCHES = 5
+_SAMPLED_STRETCHES = 7
 _LEAST_CALLS_A_THREAD = 200
 _COLUMNS = {
     "bursts": ("thread", "start", "seconds", "group"),
@@ -69,14 +69,19 @@ class StoredTrace:
         spans = self._spans(min(max(SAMPLE_CALLS // _SAMPLED_STRETCHES, enough), STRETCH_CALLS))
         lengths = np.diff(np.clip(spans, 0, self.run.wall_seconds)).ravel()
         shares = (lengths / lengths.sum() + 1 / len(spans)) / 2
-        draws = (np.arange(_SAMPLED_STRETCHES) + 0.5) / _SAMPLED_STRETCHES
-        chosen = np.unique(np.searchsorted(np.cumsum(shares), draws))
-        # Weights undo the chance of being drawn, and make the sample as long as the run.
-        weights = 1 / np.minimum(1, shares[chosen] * _SAMPLED_STRETCHES)
-        weights *= lengths.sum() / (weights @ lengths[chosen])
+        # The start, the end and any long stretch are unlike the others, and stand only for themselves.
+        apart = shares >= 1 / _SAMPLED_STRETCHES
+        apart[[0, -1]] = True
+        weights = apart.astype(float)
+        if (rest := np.flatnonzero(~apart)).size:
+            count = max(1, _SAMPLED_STRETCHES - int(apart.sum()))
+            places = (np.arange(count) + 0.5) / count * shares[rest].sum()
+            drawn = rest[np.searchsorted(np.cumsum(shares[rest]), places)]
+            weights[drawn] = 1 / shares[drawn]
+            weights[rest] *= lengths[rest].sum() / (weights[rest] @ lengths[rest])
         return [
-            Stretch(self._stretch(*spans[index]).script, float(weight), follows=False)
-            for index, weight in zip(chosen, weights, strict=True)
+            Stretch(self._stretch(*spans[index]).script, float(weights[index]), follows=False)
+            for index in np.flatnonzero(weights)
         ]
 
     def _spans(self, calls_each: int) -> list[tuple[float, float]]:

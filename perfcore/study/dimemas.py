@@ -20,7 +20,8 @@ def phase_ratios(phases: Phases, group_seconds: pd.Series, ratios: pd.Series) ->
         }
     )
     table["speed_ratio"] = 1 / table["time_ratio"]
-    table = table.join(phases.table[["instructions", "ipc", "region"]]).fillna({"region": "in no phase"})
+    table = table.join(phases.table[["instructions", "ipc", "region"]])
+    table["region"] = table["region"].astype("str").fillna("in no phase")
     return table.set_axis(table.index + 1).rename_axis("phase").reset_index()
 
 

@@ -83,9 +83,11 @@ class Replaying(Machines):
         """Each group's ratio by convolution. None without the target's signature or the groups' counters."""
         from perfcore.models.convolution import Core, Profile, convolve, time_shares
 
-        if (signature := self.signature(target)) is None or not (
-            profile := Profile.of(groups)
-        ).informed.any():
+        if (signature := self.signature(target)) is None:
+            return None
+        # A simulator counts no cycles, and its caches are not the reference's.
+        profile = Profile.of(groups, None if "cycles" in groups else self._simulated_caches(reference))
+        if not profile.informed.any():
             return None
         there, clock = Core.of(signature, threads), profile.clock_ghz or self.clock_ghz(reference)
         if own := self.signature(reference):
@@ -95,6 +97,12 @@ class Replaying(Machines):
         else:
             return convolve(profile, there).sum(axis=1, skipna=False) / groups["seconds"]
         return time_shares(profile, here, there).sum(axis=1).where(profile.informed)
+
+    def _simulated_caches(self, platform: str) -> dict[str, float] | None:
+        for run in self.run_records().values():
+            if (run["platform"], run["counter_source"]) == (platform, "simulated"):
+                return self.run(run["id"]).details.get("simulated_caches")
+        return None
 
     def what_if_machines(self) -> dict[str, WhatIfMachine]:
         return {name: WhatIfMachine.from_body(body) for name, body in self.documents(DOCUMENT_KIND).items()}

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from perfcore.errors import NotEnoughDataError
 from perfcore.progress import Progress, silent
-from perfcore.study.pairing import Pairing
+from perfcore.study.modelling import Modelling
 from perfcore.study.whatif_machine import WhatIfMachine
 from perfcore.text import listed
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from perfcore.study.workload import Estimate
 
 
-class WhatIf(Pairing):
+class WhatIf(Modelling):
     def replay(
         self, run_id: int, machine: WhatIfMachine | None = None, progress: Progress = silent
     ) -> Estimate:
@@ -41,6 +42,35 @@ class WhatIf(Pairing):
                 f"{record['app']!r} cannot be replayed on another network: {workload.trace.obstacle}."
             )
         return workload.estimate(machine, progress)
+
+    def learned_ratios(self, run_id: int, target: str) -> pd.Series | None:
+        """Measured where the app ran on the target, and else predicted by the study's model."""
+        run, recipe = self._record(run_id), self.recipe(None)
+        if all(other["platform"] != target for other in self.run_records().values()):
+            return None
+
+        def learned() -> dict[str, Any]:
+            from perfcore.models.prediction import predict
+
+            pairs, case = self._case(run["platform"], run["app"], run["input"], run["threads"], silent)
+            rows = pairs.bursts[pairs.bursts["case"] == case]
+            ratios = pairs.ratios.loc[rows.index]
+            try:
+                predicted = predict(self._with_probes(pairs, [case]), [case], recipe)["ratios"]
+                ratios = ratios.combine_first(predicted)
+            except NotEnoughDataError:
+                pass
+            if pairs.cases.at[case, "run_id"] == run_id:
+                return {"ratios": ratios.set_axis(rows["group"].to_numpy())}
+            # Another run stands for this one's repeats, and numbers its groups differently.
+            weights = ratios.notna().mul(rows["seconds"], axis=0).groupby(rows["region"]).sum()
+            by_region = ratios.mul(rows["seconds"], axis=0).groupby(rows["region"]).sum() / weights
+            overall = (by_region * weights).sum() / weights.sum()
+            regions = self.groups(run_id)["region"]
+            return {"ratios": by_region.reindex(regions).set_axis(regions.index).fillna(overall)}
+
+        ratios = self.remember("what-if ratios", [int(run_id), recipe.to_json()], learned)["ratios"]
+        return ratios[target] if target in ratios and ratios[target].notna().any() else None
 
     def phase_ratios(self, run_id: int, machine: WhatIfMachine) -> pd.DataFrame:
         """By phase: share, time_ratio, speed_ratio (as Dimemas takes it), instructions, ipc and region."""

@@ -42,9 +42,12 @@ class Workload:
         """A long trace is read again for every replay, unless `sampled`: then a part stands for it."""
         self._study, self.run_id, self.run = study, run_id, study.run(run_id)
         self._record = study.run_records()[run_id]
-        self.trace = StoredTrace.open(study.store, run_id, self.run)
+        with study.store.reading():  # opening the file costs more than these queries
+            self.trace = StoredTrace.open(study.store, run_id, self.run)
+            self._own_network = study.network(self.run.platform) or UNKNOWN
         self.is_sampled = sampled and self.trace.calls > STRETCH_CALLS
         self.ranks = max(self.run.thread_ranks) + 1
+        self._cores: dict[tuple[str, int | None], Core] = {}
         self._threads_a_rank = max(1, self._record["threads"] // self.ranks)
 
     @property
@@ -70,9 +73,9 @@ class Workload:
 
     @cached_property
     def profile(self) -> Profile:
-        return Profile.of(self.groups)
+        return Profile.of(self.groups, self.run.details.get("simulated_caches"))
 
-    @property
+    @cached_property
     def has_counters(self) -> bool:
         """Whether counters say how most of the time divides between the core, its caches and memory."""
         return bool(self.group_seconds[self.profile.informed].sum() > self.group_seconds.sum() / 2)
@@ -93,6 +96,10 @@ class Workload:
         ratios = ratios.reindex(self.groups.index)
         weights = self.group_seconds[ratios.notna()]
         return ratios.fillna(weights @ ratios.dropna() / weights.sum() if weights.sum() else 1.0)
+
+    @cached_property
+    def as_measured(self) -> Estimate:
+        return self.estimate(WhatIfMachine())
 
     def ratios(self, machine: WhatIfMachine) -> pd.Series:
         return self._shares(machine)[0].sum(axis=1)
@@ -151,7 +158,9 @@ class Workload:
         own, processor = self.run.platform, machine.processor or self.run.platform
         reference = self._core(own, None)
         usual = self.ranks_per_node(replace(machine, ranks_per_node=None))
-        target = self._core(processor, self.ranks_per_node(machine)).completed(reference.completed())
+        # Without counters there is no telling what a less crowded node gives.
+        per_node = self.ranks_per_node(machine) if self.has_counters else usual
+        target = self._core(processor, per_node).completed(reference.completed())
         upgraded = target.upgraded(machine.core_speed, machine.memory_bandwidth, machine.cache_size)
         shares = time_shares(self.profile, reference, upgraded) / machine.cpu_speed
         notes = []
@@ -176,6 +185,11 @@ class Workload:
         return shares, notes
 
     def _core(self, platform: str, ranks_per_node: int | None) -> Core:
+        if (platform, ranks_per_node) not in self._cores:
+            self._cores[platform, ranks_per_node] = self._find_core(platform, ranks_per_node)
+        return self._cores[platform, ranks_per_node]
+
+    def _find_core(self, platform: str, ranks_per_node: int | None) -> Core:
         active = int(self.crowding(ranks_per_node).max()) * self._threads_a_rank
         if signature := self._study.signature(platform):
             return Core.of(signature, active)
@@ -194,10 +208,6 @@ class Workload:
             )
         base = base or UNKNOWN
         return Network(machine.within_node or base.within, machine.between_nodes or base.between)
-
-    @cached_property
-    def _own_network(self) -> Network:
-        return self._study.network(self.run.platform) or UNKNOWN
 
     @cached_property
     def _at_home(self) -> Replay:
