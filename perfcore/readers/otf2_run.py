@@ -80,6 +80,7 @@ class Conversion:
         self.traffic: list[Traffic] = []
         self.last_tick = self.unbalanced = 0
         self.switched_off = False
+        self.faults: list[str] = []
 
     def chunks(self) -> Iterator[tuple[float, Chunk | None]]:
         """Each with the share done. None is only a sign of life."""
@@ -158,19 +159,26 @@ class Conversion:
         self.traffic.append(Traffic(number, thread.rank, rows, ends, np.concatenate(waits)))
 
     def _check_whole(self, thread: Thread, sweep: scan.Sweep) -> None:
-        file = self.files.file(thread.location)
-        if not thread.declared_events and not file.is_file():
+        file, state = self.files.file(thread.location), sweep.thread[0]
+        when = f"{state['now'] / self.definitions.ticks_per_second:.6g} s into the run"
+        is_eztrace, call = self.definitions.is_eztrace, state["call"] % scan.MAX_REGIONS
+        if not file.is_file() and thread.declared_events:
+            fault = "is missing"
+        elif not file.is_file():
             return
-        read = self.files.events_read
-        # EZTrace declares two events for every thread, whatever it has.
-        if events.is_whole(file) and (read >= thread.declared_events or self.definitions.is_eztrace):
+        # EZTrace declares two events for every thread, and closes its files even when a signal stops it.
+        elif not events.is_whole(file) or (
+            self.files.events_read < thread.declared_events and not is_eztrace
+        ):
+            fault = f"breaks off {when}"
+        elif is_eztrace and self.roles[call] == scan.MPI_CALL:
+            fault = f"stops inside {self.definitions.region_names[call]}, {when}"
+        else:
             return
-        seconds = sweep.thread[0]["now"] / self.definitions.ticks_per_second
-        fault = f"breaks off {seconds:.6g} s into the run" if file.is_file() else "is missing"
         fault = f"{file.parent.name}/{file.name} of {self.name} {fault}"
         if not self.run.partial:
             raise TruncatedError(f"{fault}; import it as a partial run to use what is there.")
-        self.run.quality.notes.append(f"{fault}.")
+        self.faults.append(fault)
 
     def _translate(self, rows: np.ndarray, origin: int) -> np.ndarray:
         """In place, count times from the run's start and replace ids by indices. Returns metrics' values."""
@@ -251,10 +259,12 @@ class Conversion:
         unmatched, inferred = run.details["unmatched_messages"], run.details["inferred_messages"]
         others = definitions.other_locations
         notes = {
-            f"{others:,} locations for GPUs or metrics were left out.": others,
+            f"Locations for GPUs or metrics were left out ({others:,}).": others,
             f"{self.unbalanced:,} Enter or Leave events had no counterpart.": self.unbalanced,
             "Measurement was switched off for part of the run.": self.switched_off,
             f"{unmatched:,} sends or receives had no counterpart.": unmatched,
             f"The senders and completions of {inferred:,} receives were inferred from their order.": inferred,
         }
+        if self.faults:
+            run.quality.notes.append(f"{self.faults[0]}; {len(self.faults):,} of the threads end early.")
         run.quality.notes += [note for note, applies in notes.items() if applies]

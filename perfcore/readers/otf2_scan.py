@@ -6,7 +6,7 @@ import numpy as np
 
 from perfcore.readers import otf2_events as events
 from perfcore.readers.otf2_events import KIND, SUBJECT, TIME
-from perfcore.readers.trace_compiled import compiled, compiled_inline
+from perfcore.readers.trace_compiled import compiled, compiled_inline, integers
 
 # What a region is. The user's functions only name call sites; a body is the user's code inside a construct.
 TRANSPARENT, FUNCTION, BODY, RUNTIME_CALL, MPI_CALL = range(5)
@@ -19,28 +19,11 @@ _MAX_DEPTH = 2**16
 _LEAST_SPAN = 0.9
 """The part of a burst that must lie between two readings of a counter."""
 
-_THREAD = np.dtype(
-    [
-        (field, np.int64)
-        for field in (
-            *(
-                "is_main",
-                "works_throughout",
-                "started",
-                "now",
-                "depth",
-                "is_off",
-                "flush_start",
-                "flush_end",
-                "unbalanced",
-                "empty",
-            ),
-            *("in_burst", "since", "opener", "call", "root", "communicator", "sent", "received"),
-            *("bursts", "calls"),
-        )
-    ]
+_THREAD = integers(
+    """is_main works_throughout started now depth is_off flush_start flush_end unbalanced empty in_burst
+    since opener call root communicator sent received bursts calls"""
 )
-_FRAME = np.dtype([(field, np.int64) for field in ("region", "sites", "label", "call")])
+_FRAME = integers("region sites label call")
 _READING = np.dtype(
     [("value", np.float64), ("time", np.int64), ("first_value", np.float64), ("first_time", np.int64)]
 )

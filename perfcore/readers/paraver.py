@@ -112,7 +112,13 @@ class _Conversion:
         yield from self._bursts_and_calls(out)
         if not self.coverage.bursts:
             raise InputError(f"{self.text.name} has no bursts: no Running states, and no gaps between calls.")
-        run.wall_seconds = (max(self.last_record, self.last_end) - self.origin) / self.header.ticks_per_second
+        duration = self.header.duration
+        if self.last_record <= duration < self.last_end // 2 and not self.text.is_cut:
+            raise InputError(
+                f"{self.text.name} is damaged: a state ends at {self.last_end}, but the trace at {duration}."
+            )
+        end = max(self.last_record, self.last_end)
+        run.wall_seconds = (end - self.origin) / self.header.ticks_per_second
         dropped = {reason: int(self.totals[field]) for field, reason in _DROPPED.items()}
         dropped["unfinished where the trace breaks off"] = int(self.sweep.threads["in_burst"].sum())
         run.quality.dropped = {reason: count for reason, count in dropped.items() if count}
@@ -121,8 +127,10 @@ class _Conversion:
         # Dimemas writes every Running record twice, and no tracer does.
         run.simulated = bool(self.totals["repeated"] >= self.coverage.bursts)
         run.details["cut"] = self.text.is_cut
+        is_stale = abs(end - duration) > duration / 100 and not truncated
         notes = {
             f"The trace breaks off at line {last_line:,}.": truncated,
+            f"The records end at {end}, though the header says {duration}.": is_stale,
             "The trace was cut out of a longer run, and its times are those of the cut.": self.text.is_cut,
             "A simulator wrote this trace: it repeats every Running record.": run.simulated,
             f"Only the first {scan.MAX_COUNTERS} counters were kept.": self.totals["too_many_counters"],

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfcore.readers.paraver_lines import BODY, COLLECTIVE, STATE, Records
-from perfcore.readers.trace_compiled import compiled, compiled_inline
+from perfcore.readers.trace_compiled import compiled, compiled_inline, integers
 
 # What an event type means. Value 0 leaves what another value enters.
 (IGNORED, COUNTER, COUNTER_SET, SITE, MPI_CALL, SENT, RECEIVED, ROOT, COMMUNICATOR) = range(9)
@@ -26,26 +26,15 @@ OPEN = 2**62
 RUNNING, _NOT_CREATED = 1, 2
 _LOCKED = 6
 
-THREAD_STATE = np.dtype(
-    [
-        (field, np.int64)
-        for field in (
-            *("now", "entered", "left", "last_left", "at_boundary", "state", "state_end", "running_end"),
-            *("in_burst", "begin", "end", "opener", "function", "part", "parts_read", "last_part_read"),
-            *("depth", "call_start", "call_name", "call_label", "sent", "received", "root", "communicator"),
-            *("in_application", "computing", "parallel_function", "task_function", "busy_until"),
-        )
-    ]
+THREAD_STATE = integers(
+    """now entered left last_left at_boundary state state_end running_end in_burst begin end opener function
+    part parts_read last_part_read depth call_start call_name call_label sent received root communicator
+    in_application computing parallel_function task_function busy_until"""
 )
 COUNTER_STATE = np.dtype([("sum", np.float64), ("time", np.int64), ("part", np.int32), ("parts", np.int32)])
-TOTALS = np.dtype(
-    [
-        (field, np.int64)
-        for field in (
-            *("nodes", "counters", "bursts", "calls", "from_events", "applications_ended"),
-            *("repeated", "overlapping", "empty", "reversed", "too_many_counters"),
-        )
-    ]
+TOTALS = integers(
+    """nodes counters bursts calls from_events applications_ended repeated overlapping empty reversed
+    too_many_counters"""
 )
 
 

@@ -13,7 +13,7 @@ from perfcore.errors import InputError, PerfcoreError, TruncatedError
 from perfcore.readers import otf2 as reader
 from perfcore.runs import Run
 from tests.conftest import require
-from tests.readers.trace_tables import assert_sound, load, tables
+from tests.readers.trace_tables import assert_passes_with_bounds_checked, assert_sound, load, tables
 
 otf2 = pytest.importorskip("otf2")
 from perfcore.readers import otf2_events  # noqa: E402
@@ -151,7 +151,7 @@ def test_bursts_are_named_by_calls_and_functions_and_counted_by_differences(tmp_
         [30, 70, "MPI_Barrier @ solve < main -> end", 700, 8400],
     ]
     assert "never recorded" not in trace.run.counters
-    assert trace.run.quality.notes == ["1 locations for GPUs or metrics were left out."]
+    assert trace.run.quality.notes == ["Locations for GPUs or metrics were left out (1)."]
 
 
 def test_a_counter_that_runs_backwards_is_missing(tmp_path):
@@ -288,6 +288,14 @@ def test_a_cut_file_is_refused_or_gives_its_true_beginning(ping_pong):
     assert part["seconds"][:-1].tolist() == whole["seconds"][: len(part) - 1].tolist()
 
 
+def test_a_run_that_a_signal_stopped_under_eztrace_is_partial(tmp_path):
+    stopped = [(0, "enter", "Working"), (10, "enter", "MPI_Recv"), (12, "leave", "Working")]
+    anchor = write(tmp_path / "t", [[*stopped, *call("EZTrace finalize", 12, 13)]], eztrace=True)
+    with pytest.raises(TruncatedError, match="stops inside MPI_Recv, 13 s into the run"):
+        convert(anchor)
+    assert load(reader, anchor, partial=True).bursts["seconds"].tolist() == [10]
+
+
 def test_missing_files_are_named(ping_pong):
     ping_pong.with_suffix("").chmod(0o755)
     (ping_pong.with_suffix("") / "1.evt").unlink()
@@ -323,6 +331,12 @@ def test_damage_gives_a_refusal_or_a_sound_run(public_data, tmp_path_factory, na
         assert "traces" in str(error)
     else:
         assert_sound(trace)
+
+
+def test_the_callbacks_and_the_sweep_stay_in_bounds(tmp_path):
+    assert_passes_with_bounds_checked(
+        __file__, "any_program or lost_events or messages_match or inferred", tmp_path
+    )
 
 
 def test_a_recording_by_eztrace(tmp_path):

@@ -1,7 +1,5 @@
 import gzip
 import os
-import subprocess
-import sys
 from collections import defaultdict
 
 import numpy as np
@@ -13,7 +11,7 @@ from hypothesis import strategies as st
 from perfcore import limits
 from perfcore.errors import InputError, LimitError, PerfcoreError, TruncatedError
 from perfcore.readers import paraver, paraver_lines
-from tests.readers.trace_tables import assert_sound, damaged, load
+from tests.readers.trace_tables import assert_passes_with_bounds_checked, assert_sound, damaged, load
 
 INSTRUCTIONS, CYCLES = 42000050, 42000059
 TWO_RANKS = "#Paraver (02/01/2027 at 10:30):900_ns:2(1,1):1:2(1:1,1:2),1"
@@ -351,6 +349,7 @@ def test_a_cut_trace_that_lost_its_last_lines_is_truncated(read, public_data):
         (WHOLE.replace(b":50:220:3", b":50:2x0:3"), "Line 7 of app.prv is not a Paraver record"),
         (WHOLE.replace(b":50:220:3", b":50:220"), "Line 7 of app.prv is not a Paraver record"),
         (WHOLE.replace(b":200:2:1:2:1", b":200:2:1:3:1"), "Line 11 of app.prv names a thread"),
+        (WHOLE.replace(b":200:600:1", b":200:6900:1"), "a state ends at 6900, but the trace at 900"),
         (one_thread("2:1000:5:5"), "has no bursts"),
         (gzip.compress(WHOLE)[:-8] + bytes(8), "damaged gzip"),
     ],
@@ -431,18 +430,4 @@ def test_damage_gives_a_refusal_or_a_sound_run(read, text, pcf, partial):
 
 
 def test_the_scanners_stay_in_bounds(tmp_path):
-    """The property tests again, compiled afresh so that numba checks every index."""
-    environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        __file__,
-        "-k",
-        "damage or any_program",
-    ]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
+    assert_passes_with_bounds_checked(__file__, "damage or any_program", tmp_path)

@@ -1,5 +1,8 @@
 """What the tests of the trace readers share: a run read to its end, and what must hold of any."""
 
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -43,6 +46,14 @@ def assert_sound(trace):
         starts, ends = own["start"].to_numpy(), (own["start"] + own["seconds"]).to_numpy()
         assert (starts[1:] >= ends[:-1] - slack).all()
         assert own["seconds"].sum() <= trace.run.wall_seconds + slack
+
+
+def assert_passes_with_bounds_checked(file, selection, cache):
+    """Run some tests again, compiled afresh so that numba checks every index."""
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", file, "-k", selection]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
 
 
 @st.composite
