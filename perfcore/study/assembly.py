@@ -169,7 +169,9 @@ class Assembly:
         mappings = [self._study.map_runs(run["id"], other["id"]) for other in repeats[:_MOST_MAPPED_REPEATS]]
         each = [found.groups["target_seconds"] / found.groups["reference_seconds"] for found in mappings]
         ratios = (each[0] if len(each) == 1 else pd.concat(each, axis=1).median(axis=1)).reindex(parts.index)
-        ratios = ratios[ratios.between(0, np.inf, inclusive="neither")]
+        # A mapping compares time summed over threads; a runtime follows the time of each.
+        per_thread = run["threads"] / typical["threads"] if run["kind"] == "trace" else 1
+        ratios = ratios[ratios.between(0, np.inf, inclusive="neither")] * per_thread
         self._ratios.append(
             pd.DataFrame(
                 {
@@ -188,7 +190,7 @@ class Assembly:
         if not run["partial"] and not typical["partial"]:
             link.measured = _median_wall(repeats)
         elif run["partial"] and found.matched_share >= _LEAST_SCORED_SHARE:
-            link.measured = self._carried[index] + parts.sum() * found.ratio
+            link.measured = self._carried[index] + parts.sum() * found.ratio * per_thread
         return link
 
     def _add_the_rest(self, rows: pd.DataFrame, seconds: np.ndarray) -> None:

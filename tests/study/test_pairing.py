@@ -108,3 +108,13 @@ def test_nas_regions_pair_as_a_plain_join_of_the_table_does(study, public_data):
     expected = per_call.loc[keys].div(per_call.loc[keys, "nehalem"], axis=0)[pairs.ratios.columns]
     assert (pairs.reference, len(keys)) == ("nehalem", 95)
     np.testing.assert_allclose(pairs.ratios, expected)
+
+
+def test_ratios_between_differing_rank_counts_give_the_targets_runtime(study, public_data):
+    for platform, ranks in {"p": 4, "q": 8}.items():
+        study.import_files(public_data / f"traces/epoch/epoch_{ranks}proc.prv.gz", "epoch", platform)
+    pairs = study.pairs("p")
+    implied = np.average(
+        pairs.ratios["q"].dropna(), weights=pairs.bursts["seconds"][pairs.ratios["q"].notna()]
+    )
+    assert implied == pytest.approx(3.514 / 6.082, rel=0.05)
