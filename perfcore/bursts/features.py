@@ -37,6 +37,7 @@ _INTENSIVE_NAME = re.compile(
     r"(?:^|[^a-z])(?:per|rate|ratio|share|fraction|frac|percent|pct|ipc|cpi|mpki|bound|intensity|bandwidth"
     r"|throughput|utili[sz]ation|frequency|[mg]hz|size|width|mean|avg|average)(?:$|[^a-z])|[%/]"
 )
+_COUNT_NAME = re.compile(r"retired|request|rqsts|miss|stall|count|cycles|papi_|lines|access")
 
 
 def label(counter: str) -> str:
@@ -55,6 +56,7 @@ def features(groups: pd.DataFrame) -> pd.DataFrame:
     values = groups.select_dtypes("number").astype(float).replace([np.inf, -np.inf], np.nan)
     seconds = values["seconds"].where(values["seconds"] > 0)
     values = values.drop(columns=list(_NOT_COUNTERS), errors="ignore").dropna(axis=1, how="all")
+    values = _with_totals(values, seconds)
     intensive = [name for name in values if name not in COUNTS and _is_intensive(values[name], seconds)]
     counts = _with_stand_ins(values.drop(columns=intensive))
 
@@ -81,6 +83,20 @@ def is_time_component(feature: str) -> bool:
     return feature.endswith(PER_TIME) or feature.startswith("Share ")
 
 
+def _with_totals(values: pd.DataFrame, seconds: pd.Series) -> pd.DataFrame:
+    """Roofline figures given as rates, turned back into the counts that other tools give."""
+    values = values.copy()
+    for rate, count, unit in (
+        ("bytes_per_second", "bytes", None),
+        ("flops_per_second", "flops", None),
+        ("flops_per_byte", "flops", "bytes"),
+    ):
+        if rate in values and (unit is None or unit in values):
+            total = values.pop(rate) * (values[unit] if unit else seconds)
+            values[count] = values[count].fillna(total) if count in values else total
+    return values
+
+
 def _with_stand_ins(counts: pd.DataFrame) -> dict[str, pd.Series]:
     columns = {str(name): column.where(column >= 0) for name, column in counts.items()}
     for name, sums in _STAND_INS.items():
@@ -105,6 +121,8 @@ def _is_intensive(column: pd.Series, seconds: pd.Series) -> bool:
     known = column.dropna()
     if (known < 0).any() or (known <= 1).all():
         return True
+    if _COUNT_NAME.search(str(column.name).lower()) and known.max() >= 1000:
+        return False
     usable = (column > 0) & seconds.notna()
     size, length = np.log(column[usable]), np.log(seconds[usable])
     if len(size) >= 3 and length.std() > 0:
