@@ -6,14 +6,18 @@ from perfcore import text
 from perfcore.ui import studies
 from perfcore.ui.data_contents import show_coverage, show_machine_measurements, show_runs
 from perfcore.ui.data_report import show_report
+from perfcore.ui.data_staging import is_staged, stage
 from perfcore.ui.data_upload import show_datasets, show_upload
 from perfcore.ui.elements import plain_errors, show_empty
 from perfcore.ui.page import open_page
 from perfcore.ui.view import View
 
 with open_page("data", terms=("study", "run", "platform", "reference", "burst", "counter", "kernel")) as view:
+    outcome = st.container()
     ways = ["Files", "A folder", *([] if view.classroom else ["Public data"]), "Study file"]
     way = st.segmented_control("Add", ways, default="Files", required=True, label_visibility="collapsed")
+    if way not in ways[:2]:
+        stage([])
     if way == "Public data":
         show_datasets(view)
     elif way == "Study file":
@@ -21,7 +25,9 @@ with open_page("data", terms=("study", "run", "platform", "reference", "burst", 
             studies.show_sharing(view.study, key="data")
     else:
         show_upload(view, as_folder=way == "A folder")
-    show_report(view)
+    if not is_staged():
+        with outcome:
+            show_report(view)
 
     sections: dict[str, Callable[[View], None]] = {}
     if not view.runs.empty:

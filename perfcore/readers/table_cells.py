@@ -104,7 +104,7 @@ class Table:
         if (plain := _plain_numbers(column)) is not None:
             return _Reading(plain.dot * scale, plain.comma * scale, plain.is_text)
         codes, distinct = pd.factorize(column)
-        cells = pd.Series(distinct).str.replace("−", "-")
+        cells = pd.Series(distinct).str.normalize("NFKC").str.replace("−", "-")
         dot, comma = _under_mark(cells, ".") * scale, _under_mark(cells, ",") * scale
         is_text = np.isnan(dot) & np.isnan(comma) & ~cells.str.lower().isin(_NO_NUMBER).to_numpy()
         unusual = is_text & cells.str.fullmatch(r"(?i)[-+]?inf(inity)?|.{1,40}%" + r"|.{1,40}" * is_time)

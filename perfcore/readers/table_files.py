@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 
 from perfcore import limits
@@ -176,8 +177,11 @@ def _library_errors(path: Path, kind: str) -> Iterator[None]:
 def _open_parquet(path: Path) -> Iterator[Any]:
     import pyarrow.parquet
 
-    with _library_errors(path, "a Parquet"), pyarrow.parquet.ParquetFile(path) as file:
-        yield file
+    with _library_errors(path, "a Parquet"):
+        # Text stays in its dictionaries until its full size is known.
+        leaves = [column.path for column in pyarrow.parquet.read_metadata(path).schema]
+        with pyarrow.parquet.ParquetFile(path, read_dictionary=leaves) as file:
+            yield file
 
 
 def _load_parquet(path: Path, known: Sequence[str]) -> Table:
@@ -194,18 +198,24 @@ def _load_parquet(path: Path, known: Sequence[str]) -> Table:
             if not pa.types.is_nested(field.type) and not field.name.startswith("__index_level_")
         ]
         batches, size = [], 0
-        # A dictionary of long strings unpacks to far more than the metadata states.
-        for batch in file.iter_batches(4096, columns=names, use_threads=False):
-            batches.append(pa.record_batch([_as_cells(column) for column in batch], batch.schema.names))
-            size += batches[-1].nbytes
+        for batch in file.iter_batches(16384, columns=names, use_threads=False):
+            batch.validate(full=True)
+            size += sum(map(_unpacked_bytes, batch))
             limits.check(size, limits.MAX_TABLE_BYTES, path, "bytes once unpacked")
+            batches.append(pa.record_batch([_as_cells(column) for column in batch], batch.schema.names))
         if not size:
             raise InputError(f"{path.name} has no rows under a header.")
         table = pa.Table.from_batches(batches)
-        table.validate(full=True)
         cells = table.to_pandas(use_threads=False)
     cells.index += 1
     return _finish(path, table.column_names, cells)
+
+
+def _unpacked_bytes(column: Any) -> int:
+    if not pa.types.is_dictionary(column.type):
+        return column.nbytes
+    lengths = pyarrow.compute.binary_length(column.dictionary.cast(pa.large_string()))
+    return pyarrow.compute.sum(lengths.take(column.indices)).as_py() or 0
 
 
 def _as_cells(column: Any) -> Any:
@@ -319,4 +329,17 @@ def _finish(path: Path, header: Sequence[str], cells: pd.DataFrame, separator: s
     kept = pd.DataFrame(columns, cells.index)[is_used & (header_cells < max(2, sum(map(bool, titles))))]
     if kept.empty:
         raise InputError(f"{path.name} has no rows under a header.")
-    return Table(path.name, kept, separator)
+    return Table(path.name, _with_units_in_titles(kept), separator)
+
+
+def _with_units_in_titles(cells: pd.DataFrame) -> pd.DataFrame:
+    """A row of units under the header: the time's unit joins its title."""
+    first = cells.iloc[0].fillna("").astype("str")
+    units = {
+        title: f"{title} ({cell})"
+        for title, cell in first.items()
+        if table_columns.key_of(cell) in numbers.SECONDS_IN and table_columns.resembles(title, "seconds")
+    }
+    if not units or len(cells) == 1 or any(numbers.parse(cell, ".") is not None for cell in first):
+        return cells
+    return cells.iloc[1:].rename(columns=units)

@@ -1,6 +1,7 @@
 """Turn a table's cells into checked rows of the table format, each belonging to one run."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -55,7 +56,7 @@ def checked_rows(table: Table, options: ReadOptions) -> Rows:
     rows, features, others = _read_cells(table, assigned, options, quality)
     _apply_labels(name, rows, options)
     _check_counts(name, rows)
-    _unify_case(rows)
+    _unify_spelling(rows)
     _refuse_hidden_differences(name, rows, others)
     _number_repeats(name, rows)
     rows = _without_totals(_without_bad_times(name, rows, quality), quality)
@@ -72,7 +73,7 @@ def _without_remarks(table: Table, assigned: dict[str, list[str]], quality: Qual
     time = cells[assigned["seconds"][0]]
     is_untimed = time.isna() | (time == "")
     platform = table.labels(assigned["platform"]) if "platform" in assigned else first.where(is_untimed, "")
-    is_remark = first.str.startswith("#") & is_untimed
+    is_remark = first.str.startswith(("#", "```")) & is_untimed
     is_remark |= first.str.rstrip(":").isin(_SUMMARIES) & platform.str.lower().isin(("", *_SUMMARIES))
     is_last = is_untimed[::-1].cummin()[::-1]
     tail = cells[is_last]
@@ -122,7 +123,7 @@ def _apply_labels(name: str, rows: pd.DataFrame, options: ReadOptions) -> None:
     for column in ("app", "platform", "input"):
         if label := getattr(options, column):
             own = rows[column][rows[column] != ""].drop_duplicates()
-            if own.str.casefold().nunique() > 1:
+            if own.map(_loosely).nunique() > 1:
                 raise InputError(
                     f"{name} names its own {column}s ({quoted(own.tolist())}), and calling them all "
                     f"{label!r} would merge them; import it without that label."
@@ -151,15 +152,16 @@ def _check_counts(name: str, rows: pd.DataFrame) -> None:
     rows[["rank", "threads"]] = rows[["rank", "threads"]].fillna(0)
 
 
-def _unify_case(rows: pd.DataFrame) -> None:
-    """Labels that differ only in case take their commonest spelling.
+def _unify_spelling(rows: pd.DataFrame) -> None:
+    """Labels that differ only in case, width or a full stop take their commonest spelling.
 
     Inputs and regions stay apart if one run shows both, since `-n` and `-N` are then different things.
     """
     for column, within in (("app", []), ("platform", []), ("input", ["app", "platform"]), ("region", RUN)):
         spellings: dict[str, list[str]] = {}
-        for label in rows[column].value_counts().index:
-            spellings.setdefault(label.casefold(), []).append(label)
+        uses = rows[column].value_counts().to_dict()
+        for label in sorted(uses, key=lambda label: (-uses[label], len(label.encode()))):
+            spellings.setdefault(_loosely(label), []).append(label)
         usual = {label: alike[0] for alike in spellings.values() for label in alike if len(alike) > 1}
         if not usual:
             continue
@@ -168,7 +170,11 @@ def _unify_case(rows: pd.DataFrame) -> None:
             seen[column] = seen[column].map(usual)
             distinct = set(seen[column][seen.duplicated()])
             usual = {label: spelling for label, spelling in usual.items() if spelling not in distinct}
-        rows[column] = rows[column].map(usual).fillna(rows[column]).astype("str")
+        rows[column] = rows[column].map({label: usual.get(label, label) for label in uses})
+
+
+def _loosely(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def _refuse_hidden_differences(name: str, rows: pd.DataFrame, others: dict[str, pd.Series]) -> None:

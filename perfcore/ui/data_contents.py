@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -44,12 +45,14 @@ _RUN_COLUMNS = {
 
 def show_coverage(view: View) -> None:
     cells = view.cached(view.study.coverage, view.reference, activity="Pairing runs")
+    cells = cells.assign(is_kernel=cells["app"].isin(view.runs["app"][view.runs["role"] == "kernel"]))
     targets = cells[cells["platform"] != view.reference]
     if targets.empty:
         finding = f"All runs are on {view.reference}: add the same apps from another platform to learn ratios"
     else:
-        paired, missing = (int((targets["state"] == state).sum()) for state in ("paired", "missing"))
-        gaps = f"{missing:,} to predict" if missing else "none is missing"
+        paired = int((targets["state"] == "paired").sum())
+        missing = int((targets["state"].isin(("missing", "probe")) & ~targets["is_kernel"]).sum())
+        gaps = f"{counted(missing, 'runtime')} not measured" if missing else "every app ran everywhere"
         finding = f"{counted(paired, 'pair')} with {view.reference} to learn from; {gaps}"
     st.subheader(text.markdown(finding), anchor=False)
     st.dataframe(_grid(cells), alt=finding)
@@ -64,7 +67,7 @@ def show_coverage(view: View) -> None:
 
 
 def _grid(cells: pd.DataFrame) -> object:
-    """Apps with gaps come first."""
+    """Apps with gaps come first, and kernels last."""
     labels = cells["state"].map({state: label for state, (label, _) in _STATES.items()})
     cells = cells.assign(
         label=labels.mask(cells["runs"] > 1, labels + ", " + cells["runs"].astype("str") + " runs")
@@ -73,9 +76,13 @@ def _grid(cells: pd.DataFrame) -> object:
         cells.pivot(index=["app", "input"], columns="platform", values=values)[cells["platform"].unique()]
         for values in ("state", "label")
     )
-    order = states.isin(["reference", "paired"]).all(axis=1).argsort(kind="stable")
+    kernels = set(cells["app"][cells["is_kernel"]])
+    is_complete = states.isin(["reference", "paired"]).all(axis=1).to_numpy()
+    order = np.lexsort((is_complete, states.index.isin(kernels, level="app")))
     states, grid = states.iloc[order], grid.iloc[order]
-    names = [f"{app} · {problem}" if problem else app for app, problem in grid.index]
+    names = [
+        " · ".join(filter(None, (app, problem, "kernel" * (app in kernels)))) for app, problem in grid.index
+    ]
     grid = grid.set_axis(pd.Index(names, name="App"))
     if grid.size > _MOST_COLOURED_CELLS or not grid.index.is_unique:
         return grid

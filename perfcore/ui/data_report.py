@@ -29,7 +29,7 @@ def show_report(view: View) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f":green[:material/check_circle:] **{text.markdown(_summary(report, view.name))}**")
-            if view.runs["platform"].nunique() > 1:
+            if _has_partner(report, view.runs):
                 link("compare", "See the recommendation")
             elif any(run["kind"] == "trace" for run in report.runs):
                 link("timeline", "See its timeline")
@@ -45,9 +45,17 @@ def show_report(view: View) -> None:
             show_quality(report.runs)
 
 
+def _has_partner(report: ImportReport, runs: pd.DataFrame) -> bool:
+    """Whether a platform of the import shares an app with another, so that there is something to compare."""
+    shared = runs[runs.groupby("app")["platform"].transform("nunique") > 1]
+    return bool(shared["platform"].isin({run["platform"] for run in report.runs}).any())
+
+
 def _summary(report: ImportReport, study: str) -> str:
-    apps, platforms = ({run[label] for run in report.runs} for label in ("app", "platform"))
-    runs = f"{counted(len(report.runs), 'run')} of {counted(len(apps), 'app')}"
+    platforms = {run["platform"] for run in report.runs}
+    roles = Counter(role for role, _ in {(run["role"], run["app"]) for run in report.runs})
+    programs = text.listed(counted(count, role) for role, count in sorted(roles.items()))
+    runs = f"{counted(len(report.runs), 'run')} of {programs}"
     runs += f" on {counted(len(platforms), 'platform')}"
     parts = [runs] * bool(report.runs) + [counted(len(report.facts), "machine measurement")] * bool(
         report.facts

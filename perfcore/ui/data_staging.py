@@ -43,6 +43,10 @@ def stage(uploads: Sequence[Any]) -> Staged | None:
     return staged
 
 
+def is_staged() -> bool:
+    return "staged_upload" in st.session_state
+
+
 def _examine(staged: Staged, uploads: Sequence[Any]) -> None:
     root = Path(staged.folder.name)
     for number, upload in enumerate(uploads):

@@ -13,7 +13,7 @@ from perfcore.readers.signatures import TITLES
 from perfcore.readers.table_columns import IGNORE, JOINER
 from perfcore.readers.table_rows import REQUIRED
 from perfcore.study.importing import DEFAULT_PLATFORM, ImportReport
-from perfcore.study.location import DEFAULT_STUDY
+from perfcore.study.location import DEFAULT_STUDY, named_study
 from perfcore.ui import studies
 from perfcore.ui.data_report import keep_report
 from perfcore.ui.data_staging import Staged, stage
@@ -36,6 +36,8 @@ _COLUMN_HELP = {
     IGNORE: "Columns that should neither be features nor tell runs apart.",
 }
 _JOINABLE = ("app", "platform", "input", "region", IGNORE)
+_NAME_NO_PLATFORM = ("paraver", "otf2", "perf_stat", "extrap", "cachegrind", "mpi_benchmarks", "stream")
+_NEW, _COPY, _OPEN = "A new study", "A copy of this demo", "This study"
 _COMMAND_LINE_HINT = re.compile(r" \((?:as in )?--[^()]*\)")
 
 
@@ -55,8 +57,8 @@ def show_upload(view: View, as_folder: bool) -> None:
 
 
 def _show_formats() -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.container().caption(
             "A table (CSV, TSV, Parquet, xlsx) needs the columns **app**, **platform** and **seconds**. "
             "Also read: Paraver (with its .pcf), OTF2 and PyTorch traces; perf stat, Caliper and LIKWID "
             "output; machine benchmarks; and zip or tar.gz archives of any of these."
@@ -80,7 +82,7 @@ def _show_form(view: View, staged: Staged) -> None:
     key = staged.upload_ids[0]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         choices: dict[str, Any] = {name: _label(view, staged, name) for name in ("app", "platform", "input")}
-        is_new = _wants_new_study(view)
+        destination = _destination(view)
         pressed = st.button("Import", type="primary", icon=":material/upload:")
     problem = staged.problem
     if isinstance(problem, TruncatedError):
@@ -96,7 +98,7 @@ def _show_form(view: View, staged: Staged) -> None:
         choices |= _table_choices(staged.preview, key, has_failed=problem is not None)
     if pressed:
         with bar:
-            _import(view, staged, is_new, choices)
+            _import(view, staged, destination, choices)
 
 
 def _sentence(problem: PerfcoreError) -> str:
@@ -105,30 +107,26 @@ def _sentence(problem: PerfcoreError) -> str:
 
 def _label(view: View, staged: Staged, name: str) -> str | None:
     known = [] if view.is_demo else sorted(set(view.runs[name]) - {""})
-    unnamed = f" If the file names none, it is {DEFAULT_PLATFORM}." * (
-        name == "platform" and not staged.preview
-    )
+    is_unnamed = name == "platform" and any(source.format in _NAME_NO_PLATFORM for source in staged.sources)
     return st.selectbox(
         name.capitalize(),
         known,
         index=None,
-        placeholder="From the file",
+        placeholder="Name the machine" if is_unnamed else "From the file",
         accept_new_options=True,
         key=f"label_{name}_{staged.upload_ids[0]}",
-        help=f"{_COLUMN_HELP[name]} Type a name to replace the file's own.{unnamed}",
+        help=f"{_COLUMN_HELP[name]} Type a name to replace the file's own."
+        + f" Left empty, it is {DEFAULT_PLATFORM}." * is_unnamed,
     )
 
 
-def _wants_new_study(view: View) -> bool:
-    """Measurements are never mixed with simulated runs."""
-    is_closed = view.is_demo or view.simulated
-    return st.selectbox(
-        "Import into",
-        [True] if is_closed else [False, True],
-        format_func=lambda is_new: "A new study" if is_new else view.name,
-        key=f"destination_{view.name}",
-        help="Your own files stay out of the demos." if is_closed else TERMS["study"],
-    )
+def _destination(view: View) -> str:
+    """The demos stay as they are, and measurements are not mixed with simulated runs unasked."""
+    if view.is_demo:
+        choices = [_NEW] if view.simulated else [_NEW, _COPY]
+    else:
+        choices = [_NEW, _OPEN] if view.simulated else [_OPEN, _NEW]
+    return st.selectbox("Import into", choices, key=f"destination_{view.name}", help=TERMS["study"])
 
 
 def _table_choices(preview: table.Preview, key: str, has_failed: bool) -> dict[str, Any]:
@@ -158,9 +156,9 @@ def _table_choices(preview: table.Preview, key: str, has_failed: bool) -> dict[s
     return {"columns": columns, "decimal": decimal or None}
 
 
-def _import(view: View, staged: Staged, is_new: bool, choices: dict[str, Any]) -> None:
+def _import(view: View, staged: Staged, destination: str, choices: dict[str, Any]) -> None:
     try:
-        study = view.own_study() if view.is_demo or not is_new else _open_new(view, DEFAULT_STUDY)
+        study = _open(view, destination)
         with working("Importing") as progress:
             report = study.import_files(staged.paths, progress=progress, **choices)
     except PerfcoreError as error:
@@ -170,9 +168,15 @@ def _import(view: View, staged: Staged, is_new: bool, choices: dict[str, Any]) -
     st.rerun()
 
 
-def _open_new(view: View, name: str) -> Study:
-    study = studies.create(studies.unused_name(name))
-    view.choose(study=study.name)
+def _open(view: View, destination: str) -> Study:
+    if destination == _OPEN or (destination == _NEW and view.is_demo):
+        return view.own_study()
+    name = studies.unused_name(DEFAULT_STUDY)
+    if destination == _COPY:
+        study = Study(view.study.export(named_study(name, studies.folder())))
+    else:
+        study = studies.create(name)
+    view.choose(study=name)
     return study
 
 
