@@ -51,7 +51,7 @@ def register(commands: Commands) -> None:
     add("--input", help="choose among the app's traces")
     add("--threads", type=int, help="choose among the app's traces")
     add("--ranks-per-node", type=int, metavar="N", help="in the job to tune (default: as traced)")
-    add("--in-order", action="store_true", help="the app reduces with an operation that does not commute")
+    add("--commutative", action="store_true", help="the app's reductions all commute, as MPI's own do")
     add("--learner", choices=_LEARNERS, default=_LEARNERS[0])
     add("--out", type=Path, default=_FOLDER, metavar="FOLDER", help="for the two files (%(default)s)")
 
@@ -115,6 +115,8 @@ def _partition(arguments: argparse.Namespace) -> None:
     for path, content in ((arguments.out, chosen.to_json()), (arguments.rankfile, rankfile)):
         if path:
             path.write_text(content, encoding="utf-8")
+    if arguments.rankfile and not arguments.hosts:
+        warn("The rankfile counts the nodes of a batch job; to use it outside one, give --hosts.")
     if note := extrapolation_note(cluster, channels):
         warn(note)
     columns = ("method", "seconds", "computation_seconds", "communication_seconds")
@@ -199,18 +201,13 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 def _recommend(arguments: argparse.Namespace) -> None:
     study, run_id = open_study(arguments), None
     if arguments.app:
-        traced_on = sorted(
-            {run["platform"] for run in study.find_runs(arguments.app, None) if run["kind"] == "trace"}
-        )
-        swept = [
-            name
-            for name in traced_on
-            if name in study.sweep_platforms() and arguments.platform in (None, name)
-        ]
-        platform = next(iter(swept + traced_on), study.find_runs(arguments.app, None)[0]["platform"])
+        traced_on = [run["platform"] for run in study.mpi_traces(arguments.app)]
+        if not traced_on:
+            raise PerfcoreError(f"{arguments.app!r} has no trace of two ranks or more, which tuning needs.")
+        platform = arguments.platform if arguments.platform in traced_on else traced_on[0]
         run_id = study.find_run(arguments.app, platform, arguments.input, arguments.threads)
     advice = study.tune_mpi(
-        run_id, arguments.platform, arguments.learner, arguments.ranks_per_node, arguments.in_order
+        run_id, arguments.platform, arguments.learner, arguments.ranks_per_node, arguments.commutative
     )
     path = advice.write(arguments.out)
     for note in advice.notes:

@@ -47,7 +47,7 @@ class Layout:
         return json.dumps(self.to_dict(), indent=2) + "\n"
 
     def rankfile(self, hosts: Sequence[str] | None = None) -> str:
-        """For `mpirun --rankfile`. Without `hosts`, node i is the i-th host of the allocation."""
+        """For `mpirun --rankfile`. Without `hosts`, node i is the i-th host of a batch job."""
         nodes = 1 + max(rectangle.node for rectangle in self.rectangles)
         if hosts is None:
             hosts = [f"+n{node}" for node in range(nodes)]

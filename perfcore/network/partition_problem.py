@@ -35,11 +35,17 @@ class Cluster:
 
         A speed is a number, a key of `named_speeds`, or `speed@blocks` points between slashes.
         """
+        named_speeds = named_speeds or {}
+        if named_speeds:  # first, since a name may hold a comma, a plus or an x
+            names = "|".join(map(re.escape, sorted(named_speeds, key=len, reverse=True)))
+            text = re.sub(
+                rf"(?<=[xX×])\s*({names})(?=\s*([,+]|$))", lambda m: f"{named_speeds[m[1]]:.9f}", text
+            )
         nodes: list[tuple[Speed, ...]] = []
         for node in text.split(","):
             copied = re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d+\s*[xX×].*)", node)
             copies, body = (int(copied[1]), copied[2]) if copied else (1, node)
-            groups = [_processes(group, named_speeds or {}) for group in body.split("+")]
+            groups = [_processes(group, named_speeds) for group in body.split("+")]
             if copies == 0:
                 raise InputError(f"'{node.strip()}' has no nodes: {_EXAMPLE}.")
             if sum(map(len, nodes)) + copies * sum(count for count, _ in groups) > MAX_PROCESSES:
@@ -132,9 +138,7 @@ def _processes(text: str, named_speeds: Mapping[str, float]) -> tuple[int, Speed
 
 
 def _speed(text: str, named_speeds: Mapping[str, float]) -> Speed:
-    if text in named_speeds:
-        points = [(0.0, named_speeds[text])]
-    elif re.fullmatch(_NUMBER, text):
+    if re.fullmatch(_NUMBER, text):
         points = [(0.0, float(text))]
     elif re.fullmatch(rf"{_NUMBER}@\d{{1,15}}(/{_NUMBER}@\d{{1,15}})*", text):
         points = sorted((float(p.split("@")[1]), float(p.split("@")[0])) for p in text.split("/"))

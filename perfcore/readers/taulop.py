@@ -45,7 +45,8 @@ def _table(path: Path) -> tuple[list[str], np.ndarray]:
     except UnicodeDecodeError:
         raise InputError(f"{path.name} is not UTF-8 text.") from None
     header: list[str] = []
-    counts, rows = {}, []
+    counts: dict[str, int] = {}
+    rows: list[list[float]] = []
     for number, line in enumerate(lines, start=1):
         if count := re.fullmatch(r"\s*#\s*(m|tau):?\s+(\d{1,9})\s*", line, re.IGNORECASE):
             counts[count[1].lower()] = int(count[2])

@@ -42,15 +42,17 @@ class Advising(Modelling):
         self, app: str, reference: str | None = None, progress: Progress = silent, **choices: Any
     ) -> dict[str, float]:
         """How fast each platform is predicted to run an app, with the reference at 1."""
-        self.find_runs(app, reference)
-        reference = reference or next(name for name in self.references() if name in self._platforms_of(app))
-        table = self.forecast(reference, app, progress=progress, **choices).table.set_index("platform")
+        ran_on = {run["platform"] for run in self.find_runs(app, reference)}
+        reference = next(name for name in self.references() if name in ran_on)
+        table = self.predict(reference, app, progress=progress, **choices)
+        if table["platform"].duplicated().any():
+            raise PerfcoreError(
+                f"{app!r} has several runs on {reference!r}: choose with --input or --threads."
+            )
+        table = table.set_index("platform")
         # A process's speed is that of its computation: the partitioner adds the communication itself.
         seconds = table["computation"] if (table["computation"] > 0).all() else table["seconds"]
         return (seconds[reference] / seconds).to_dict()
-
-    def _platforms_of(self, app: str) -> set[str]:
-        return {run["platform"] for run in self.find_runs(app, None)}
 
     def partition(
         self,
@@ -106,7 +108,7 @@ class Advising(Modelling):
         platform: str | None = None,
         learner: str = "neighbours",
         ranks_per_node: int | None = None,
-        in_order: bool = False,
+        commutative: bool = False,
     ) -> Advice:
         """Open MPI settings for a traced run, learned from the sweep of `platform`; else for any program."""
         from perfcore.tuning.advice import advise
@@ -120,12 +122,20 @@ class Advising(Modelling):
         platform = platform or (traced_on if traced_on in self.sweep_platforms() else None)
         table = self.keep(("speedups", platform), lambda: speedups(self.sweep_table(platform)))
         model = self.keep(("speedup model", platform, learner), lambda: SpeedupModel(table, learner))
-        advice = advise(table, model, program, ranks_per_node, in_order)
-        if traced_on not in (None, swept_on := platform or self.sweep_platforms()[0]):
+        advice = advise(table, model, program, ranks_per_node, commutative)
+        swept_on = platform or self.sweep_platforms()[0]
+        if traced_on not in (None, swept_on) and not advice.keeps_defaults:
             advice.notes.append(
                 f"The trace is from {traced_on} and the sweep from {swept_on}, so the gain is rough."
             )
         return advice
+
+    def mpi_traces(self, app: str | None = None) -> list[dict[str, Any]]:
+        """The runs that can be tuned for, first those of a platform that has a sweep."""
+        runs = self.find_runs(app, None) if app else self.run_records().values()
+        swept = self.sweep_platforms()
+        traces = [run for run in runs if run["kind"] == "trace" and run["ranks"] > 1]
+        return sorted(traces, key=lambda run: run["platform"] not in swept)
 
     def _mpi_program(self, run_id: int) -> Program:
         from perfcore.tuning.advice import Program
@@ -145,7 +155,6 @@ class Advising(Modelling):
             self.remember("call mix", None, mix, runs=[run_id])["mix"],
             record["wall_seconds"],
             max(Counter(run.rank_nodes).values(), default=record["ranks"]),
-            own_reductions="MPI_Op_create" in run.call_names,
         )
 
 

@@ -11,7 +11,7 @@ from perfcore.tuning import open_mpi
 from perfcore.tuning.learners import REACH, SpeedupModel, choose
 from perfcore.tuning.mix import COMPUTE, EXCHANGE, PINGPONG, size_class
 from perfcore.tuning.open_mpi import COLLECTIVES, DEFAULT, SIZELESS, Rule
-from perfcore.tuning.speedups import with_ranks
+from perfcore.tuning.speedups import CASE, with_ranks
 
 LEAST_APP_GAIN = 0.01
 """A smaller share of a run is lost in the difference between one run and the next."""
@@ -24,8 +24,6 @@ class Program:
     mix: pd.DataFrame
     seconds: float
     ranks_per_node: int
-    own_reductions: bool = False
-    """It defines reduction operations, which may not commute."""
 
 
 @dataclass
@@ -81,18 +79,21 @@ def advise(
     model: SpeedupModel,
     program: Program | None = None,
     ranks_per_node: int | None = None,
-    in_order: bool = False,
+    commutative: bool = False,
 ) -> Advice:
-    """Without a program, only algorithms are advised: job settings help some sizes and hurt others."""
+    """Without a program, only algorithms are advised: job settings help some sizes and hurt others.
+
+    A trace does not show whether reductions commute, so algorithms that need it wait for `commutative`.
+    """
     ppn = ranks_per_node or (program.ranks_per_node if program else None)
-    in_order = in_order or bool(program and program.own_reductions)
     predicted = model.predict(_cases(speedups, program, ppn))
-    keys = predicted[["collective", "ranks", "algorithm"]].itertuples(index=False)
-    usable = np.array(
-        [name in open_mpi.usable_algorithms(c, ranks, in_order) for c, ranks, name in keys], bool
-    )
-    choices = choose(predicted[usable])
-    advice = Advice(choices, notes=_notes(speedups, in_order))
+    choices = _choices(predicted, commutative)
+    advice = Advice(choices, notes=_foreign_notes(speedups))
+    if not commutative and _choices(predicted, True)["gain"].sum() > choices["gain"].sum() + 0.05:
+        advice.notes.append(
+            "Some faster reduction algorithms need operations that commute, as all of MPI's own do. "
+            "If yours do, say so (--commutative) to allow them."
+        )
     if program is not None and ppn is not None:
         _fit_to_program(advice, model, program, ppn)
     if program is None or advice.speedup != 1:
@@ -100,6 +101,12 @@ def advise(
     columns = ["collective", "ranks", "nodes", "ppn", "bytes", "algorithm", "speedup"]
     advice.choices = choices.assign(speedup=np.exp(choices["gain"]))[columns]
     return advice
+
+
+def _choices(predicted: pd.DataFrame, commutative: bool) -> pd.DataFrame:
+    keys = predicted[["collective", "ranks", "algorithm"]].itertuples(index=False)
+    usable = [name in open_mpi.usable_algorithms(call, ranks, commutative) for call, ranks, name in keys]
+    return choose(predicted[np.array(usable, bool)])
 
 
 def _placed(rows: pd.DataFrame, ppn: int) -> pd.DataFrame:
@@ -130,21 +137,15 @@ def _fit_to_program(advice: Advice, model: SpeedupModel, program: Program, ppn: 
     calls = _placed(program.mix, ppn).reset_index(drop=True)
     predicted = model.predict(calls.assign(row=calls.index))
     tunable = _tunable_seconds(calls, predicted.groupby("row")["default_seconds"].mean().reindex(calls.index))
-    gain, noise = np.zeros(len(calls)), np.zeros(len(calls))
-    job_settings = predicted[predicted["algorithm"].map(open_mpi.is_job_setting).astype(bool)]
-    for _, family in job_settings.groupby(job_settings["algorithm"].str.partition("=").get(0, [])):
-        options = {
-            str(name): rows.set_index("row")[["gain", "noise"]]
-            .reindex(calls.index, fill_value=0)
-            .to_numpy()
-            .T
-            for name, rows in family.groupby("algorithm")
-        }
-        sure = {name: _saved(tunable, more - doubt).sum() for name, (more, doubt) in options.items()}
-        best = max(sure, key=lambda name: sure[name])
-        if sure[best] > LEAST_APP_GAIN / 2 * program.seconds:
-            advice.settings.append(best)
-            gain, noise = gain + options[best][0], np.hypot(noise, options[best][1])
+    advice.settings = _job_settings(predicted, tunable, program.seconds)
+    applied = predicted[predicted["algorithm"].isin(advice.settings)].groupby("row")[["gain", "noise"]].sum()
+    gain, noise = applied.reindex(calls.index, fill_value=0).to_numpy().T
+
+    # A job setting was measured with the default algorithm, which stays wherever that pair does better.
+    rivals = model.predict(advice.choices[CASE].assign(row=advice.choices.index))
+    rivals = rivals[rivals["algorithm"].isin(advice.settings)].groupby("row")["gain"].sum()
+    outdone = rivals.reindex(advice.choices.index) > advice.choices["gain"]
+    advice.choices.loc[outdone, ["algorithm", "gain", "noise"]] = [DEFAULT, 0.0, 0.0]
 
     keys = ["collective", "ranks", "size_class"]
     ruled = calls[keys].merge(advice.choices.rename(columns={"bytes": "size_class"}), how="left", on=keys)
@@ -164,10 +165,19 @@ def _fit_to_program(advice: Advice, model: SpeedupModel, program: Program, ppn: 
     unmeasured = calls[~calls.index.isin(predicted["row"]) & (calls["collective"] != COMPUTE)]
     if (share := unmeasured["seconds"].sum() / program.seconds) >= LEAST_APP_GAIN:
         worst = unmeasured.groupby(["collective", "ranks"])["seconds"].sum().sort_values(ascending=False)
+        named = text.listed((f"{name} on {ranks} ranks" for name, ranks in worst.index), most=4)
         advice.notes.append(
-            f"The sweep has nothing near calls that take {wording.percent(share)} of the run, so they keep "
-            f"their defaults: {text.listed((f'{name} on {ranks} ranks' for name, ranks in worst.index), most=4)}."
+            f"The sweep has nothing near calls that take {wording.percent(share)} of the run ({named}): "
+            f"sweep with the app's own nodes and ranks to tune them."
         )
+
+
+def _job_settings(predicted: pd.DataFrame, tunable: np.ndarray, seconds: float) -> list[str]:
+    """Of each kind, the setting that saves most even if every gain is at the low end of its noise."""
+    sure = _saved(tunable[predicted["row"]], (predicted["gain"] - predicted["noise"]).to_numpy())
+    savings = predicted.assign(sure=sure).groupby("algorithm")["sure"].sum().sort_values()
+    worthwhile = savings.index[savings > LEAST_APP_GAIN / 2 * seconds]
+    return sorted({name.split("=")[0]: name for name in worthwhile if open_mpi.is_job_setting(name)}.values())
 
 
 def _tunable_seconds(calls: pd.DataFrame, call_seconds: pd.Series) -> np.ndarray:
@@ -196,18 +206,13 @@ def _rules(choices: pd.DataFrame) -> list[Rule]:
     return rules
 
 
-def _notes(speedups: pd.DataFrame, in_order: bool) -> list[str]:
+def _foreign_notes(speedups: pd.DataFrame) -> list[str]:
     pairs = speedups[["collective", "algorithm"]].drop_duplicates().itertuples(index=False)
     foreign = [
         f"{collective} {name}"
         for collective, name in pairs
         if not open_mpi.is_job_setting(name) and name not in open_mpi.usable_algorithms(collective, 2)
     ]
-    notes = (
+    return (
         [f"Left out, as Open MPI 4 and 5 do not both have them: {text.listed(foreign)}."] if foreign else []
     )
-    if in_order:
-        notes.append(
-            "Reductions use only algorithms that keep the ranks' order, for operations that need it."
-        )
-    return notes

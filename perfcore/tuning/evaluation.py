@@ -16,7 +16,7 @@ SLOWER = 1.1
 
 # What to hold out, what must stay the same meanwhile, and how many values that needs. The first that a
 # table allows is used: a sweep of one machine has one node count, and that of a laptop one rank count.
-_PROTOCOLS = (
+_PROTOCOLS: tuple[tuple[str, str, list[str], int], ...] = (
     ("node count", "nodes", ["ppn"], 3),
     ("rank count", "ranks", [], 3),
     ("rank count", "ranks", [], 2),

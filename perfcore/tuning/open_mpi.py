@@ -21,21 +21,22 @@ class Collective(NamedTuple):
     id: int
     algorithms: tuple[str, ...]
     """Numbered from 1; 0 is Open MPI's own choice."""
-    in_order: tuple[str, ...] | None = None
-    """Of a reduction: the algorithms that are right for an operation that does not commute."""
+    reordering: tuple[str, ...]
+    """Those that silently give a wrong result for a reduction operation that does not commute."""
 
 
-def _collective(number: int, algorithms: str, in_order: str | None = None) -> Collective:
-    return Collective(number, tuple(algorithms.split()), tuple(in_order.split()) if in_order else None)
+def _collective(number: int, algorithms: str) -> Collective:
+    """A star marks an algorithm that reorders."""
+    names = algorithms.split()
+    starred = tuple(name[:-1] for name in names if name.endswith("*"))
+    return Collective(number, tuple(name.rstrip("*") for name in names), starred)
 
 
 COLLECTIVES = {
     "allgather": _collective(0, "linear bruck recursive_doubling ring neighbor two_proc"),
     "allgatherv": _collective(1, "gatherv_bcast bruck ring neighbor two_proc"),
     "allreduce": _collective(
-        2,
-        "basic_linear nonoverlapping recursive_doubling ring segmented_ring rabenseifner",
-        in_order="recursive_doubling",
+        2, "basic_linear nonoverlapping recursive_doubling ring* segmented_ring* rabenseifner"
     ),
     "alltoall": _collective(3, "linear pairwise modified_bruck linear_sync two_proc"),
     "alltoallv": _collective(4, "basic_linear pairwise"),
@@ -46,13 +47,9 @@ COLLECTIVES = {
         "scatter_allgather_ring",
     ),
     "gather": _collective(9, "basic_linear binomial linear_sync"),
-    "reduce": _collective(
-        11, "linear chain pipeline binary binomial in_order_binary rabenseifner", "linear in_order_binary"
-    ),
-    "reduce_scatter": _collective(12, "non_overlapping recursive_halving ring butterfly", "non_overlapping"),
-    "reduce_scatter_block": _collective(
-        13, "basic_linear recursive_doubling recursive_halving butterfly", "basic_linear"
-    ),
+    "reduce": _collective(11, "linear chain* pipeline* binary* binomial* in_order_binary rabenseifner"),
+    "reduce_scatter": _collective(12, "non_overlapping recursive_halving* ring* butterfly"),
+    "reduce_scatter_block": _collective(13, "basic_linear recursive_doubling* recursive_halving butterfly"),
     "scatter": _collective(15, "basic_linear binomial linear_nb"),
 }
 SIZELESS = ("barrier", "alltoallv")
@@ -100,13 +97,13 @@ def setting_name(collective: str, written: str) -> str:
     )
 
 
-def usable_algorithms(collective: str, ranks: int, in_order: bool = False) -> list[str]:
+def usable_algorithms(collective: str, ranks: int, commutative: bool = True) -> list[str]:
     """Those that a rule may name. A rule is obeyed blindly, and two_proc aborts on more than two ranks."""
     if collective not in COLLECTIVES:
         return []
     known = COLLECTIVES[collective]
-    algorithms = known.in_order if in_order and known.in_order else known.algorithms
-    return [algorithm for algorithm in algorithms if algorithm != "two_proc" or ranks == 2]
+    barred = {*(() if commutative else known.reordering), *(() if ranks == 2 else ["two_proc"])}
+    return [algorithm for algorithm in known.algorithms if algorithm not in barred]
 
 
 def parameters(settings: Iterable[str], algorithms: bool = False) -> dict[str, str]:

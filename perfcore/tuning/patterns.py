@@ -63,7 +63,7 @@ class ControlVariables:
 
 
 def communicator_with(variables: ControlVariables, collective: str, algorithm: str) -> MPI.Intracomm:
-    """A communicator keeps the algorithm that was forced when it was made, so one launch can time them all."""
+    """A communicator keeps the algorithm forced when it was made, so one launch can time them all."""
     name = f"coll_tuned_{collective}_algorithm"
     variables.write(name, (DEFAULT, *COLLECTIVES[collective].algorithms).index(algorithm))
     communicator = _WORLD.Dup()

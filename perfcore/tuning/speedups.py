@@ -49,17 +49,24 @@ def speedups(sweep: pd.DataFrame) -> pd.DataFrame:
         )
     rows["gain"] = np.log(rows["paired"].fillna(rows["default_seconds"]) / rows["seconds"])
     rows["labelled"] = rows["repeat"] != ""
+    # One launch in a few meets a busy machine. As in Yuen's test, the extreme fifths do not set the noise.
+    rows = rows.sort_values("gain", ignore_index=True)
+    cells = rows.groupby([*CASE, "algorithm"])
+    count, place = cells["gain"].transform("size"), cells.cumcount()
+    rows["inner"] = rows["gain"].where((place >= count // 5) & (place < count - count // 5))
+    inner = rows.groupby([*CASE, "algorithm"])["inner"]
+    rows["winsorised"] = rows["gain"].clip(inner.transform("min"), inner.transform("max"))
     table = rows.groupby([*CASE, "algorithm"], as_index=False).agg(
         gain=("gain", "median"),
-        deviation=("gain", "std"),
+        deviation=("winsorised", "std"),
         repeats=("gain", "size"),
+        kept=("inner", "count"),
         labelled=("labelled", "any"),
         default_seconds=("default_seconds", "first"),
     )
-    noise = half_interval(table.pop("deviation"), table["repeats"])
-    return table.assign(
-        noise=np.where(table["repeats"] > 1, noise, table.pop("labelled") * _LONE_REPEAT_NOISE)
-    )
+    kept, repeats = table.pop("kept"), table["repeats"]
+    noise = half_interval(table.pop("deviation") * np.sqrt((repeats - 1) / (kept - 1)), kept)
+    return table.assign(noise=np.where(repeats > 1, noise, table.pop("labelled") * _LONE_REPEAT_NOISE))
 
 
 def with_ranks(cases: pd.DataFrame) -> pd.DataFrame:

@@ -5,11 +5,11 @@ import json
 import random
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
+from time import monotonic
 from typing import Any, NamedTuple
 
 import psutil
@@ -75,7 +75,7 @@ def sweep(
         raise PerfcoreError(f"{wrong[0]!r} is not a setting like algorithms, eager=16384 or bind=core.")
     if find_spec("mpi4py") is None:
         raise PerfcoreError("A sweep needs mpi4py: install it with `pip install 'perfcore[mpi]'`.")
-    journal, report, start = _Journal(path), SweepReport(), time.monotonic()
+    journal, report, start = _Journal(path), SweepReport(), monotonic()
     failed: set[tuple[int, str]] = set()
     for repeat in range(1, repeats + 1):
         plan = [
@@ -87,7 +87,7 @@ def sweep(
         if repeat == 1:  # if Open MPI cannot run at all, say so at once
             plan.sort(key=lambda launch: launch.setting != DEFAULT)
         for index, launch in enumerate(plan):
-            spent = time.monotonic() - start
+            spent = monotonic() - start
             if launch in journal.done:
                 report.resumed += 1
             elif spent >= budget:
@@ -165,7 +165,7 @@ def _measure(launch: Launch, mpirun_options: Sequence[str], timeout: float) -> d
     chosen = open_mpi.parameters(filter(open_mpi.is_job_setting, [launch.setting]), is_algorithms)
     environment = mpi_environment() | {f"OMPI_MCA_{name}": value for name, value in chosen.items()}
     environment |= open_mpi.binding_environment(chosen) | {"OPENBLAS_NUM_THREADS": "1"}
-    program = [sys.executable, "-m", "perfcore.tuning.patterns", str(launch.repeat)]
+    program = [sys.executable, "-P", "-m", "perfcore.tuning.patterns", str(launch.repeat)]
     command = [*launcher(launch.ranks), *mpirun_options, *program, *([ALGORITHMS] if is_algorithms else [])]
     pipe = subprocess.PIPE
     with subprocess.Popen(

@@ -16,6 +16,13 @@ TERMS = {
     "feature": "A number that describes a burst whatever its length, such as cache misses an instruction.",
     "IPC": "Instructions per cycle. It is low when the processor spends its time waiting, often for memory.",
     "phase": "A set of similar bursts within one run.",
+    "step": "One turn of the program's main loop, such as a time step.",
+    "parallel efficiency": "The share of all threads' time that goes to computing. It is load balance times "
+    "communication efficiency.",
+    "load balance": "The average thread's compute time over the busiest one's. At 100% all have equal work.",
+    "communication efficiency": "The share of the run in which the busiest thread computes.",
+    "SPMD score": "How far all threads go through the same phases in the same order (single program, "
+    "multiple data).",
     "cluster": "A set of bursts, from any app, that react alike to a change of platform; a behaviour.",
     "kernel": "A small benchmark. It helps to train the model and is never scored as an app.",
     "model": "What learns ratios from apps measured on several platforms, and predicts them for others.",
@@ -32,6 +39,15 @@ TERMS = {
     "signature": "A machine's measured rates: arithmetic, each level of memory, and messages.",
     "frontier": "The platforms that no other beats on both time and cost.",
     "rank": "One process of an MPI program.",
+    "least volume": "The tiling whose rectangles have the shortest edges in all, so that the fewest bytes "
+    "move. It does not know which edges cross the network.",
+    "tau-Lop": "A model of what a message costs while others share its channel: shared memory inside a node, "
+    "or the network into one. Tau is how many do so at once.",
+    "collective": "An MPI call that a group of ranks makes together, such as a broadcast. Open MPI has "
+    "several algorithms for each.",
+    "eager limit": "The size up to which a message is sent at once, without asking whether the receiver is "
+    "ready.",
+    "binding": "Whether a rank is held to one core, or may be moved between cores.",
     "simulated": "Made by a model of imaginary machines. It shows how the product works, and says "
     "nothing about real hardware.",
 }
