@@ -8,10 +8,13 @@ settled by the work between them: a call that one run lacks leaves a burst as lo
 import numpy as np
 from numba import njit
 
+from perfcore.bursts.sequence import running_total
+
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 64, 2048
-_REACH = 4  # the most bursts that are tried as one
-_GAP = 1.0  # the cost of passing over calls without accounting for their work
-_ACCOUNTED = 0.6  # the share of its cost that passing over a call has when the work does add up
+_REACH = 5  # the most bursts that are tried as one
+_GAP = 2.0  # the cost of passing over calls without accounting for their work
+_SKIP, _MOST_RARITY = 0.25, 40  # and of each call so passed over
+_JOIN = 0.1  # the cost of passing over a call when the work does add up
 _NEVER = np.float32(1e30)
 _AFTER_GAP = 0
 
@@ -19,30 +22,41 @@ _AFTER_GAP = 0
 def align(
     calls: tuple[np.ndarray, np.ndarray],
     work: tuple[np.ndarray, np.ndarray],
-    skip_costs: np.ndarray,
     negligible: float,
+    noise: float,
     cells: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the matched calls in each sequence.
 
-    `calls` are small integers, which index `skip_costs`. `work` is the running total of work up to each
-    call, from 0, in like units; differences of about `negligible` do not count. `cells` is the effort to
-    spend: short sequences are aligned whole, and so at the least cost.
+    `calls` are numbers, the same for the same call. `work` is the running total of work up to each
+    call, from 0, in like units; differences of about `negligible` do not count, and `noise` is how much
+    true partners differ, as a share. `cells` is the effort to spend: short sequences are aligned whole.
     """
     first, second = (np.ascontiguousarray(sequence, np.int32) for sequence in calls)
     longest = max(len(first), len(second), 1)
     window = int(np.clip(cells / longest / 2, _SMALLEST_WINDOW, _LARGEST_WINDOW))
     same_ending = min(len(first), len(second)) > 1 and np.array_equal(first[-2:], second[-2:])
-    skip_a, skip_b = [np.append(0.0, np.cumsum(skip_costs[sequence])) for sequence in (first, second)]
+    skip_a, skip_b = _skip_costs(first), _skip_costs(second)
     spare_cells = max(cells, 2.0 * _LARGEST_WINDOW**2) + 400.0 * longest
-    return _slide(
-        first, second, work[0], work[1], skip_a, skip_b, negligible, window, spare_cells, same_ending
-    )
+    leniency = negligible, min(10.0, 0.15 / max(noise, 0.01) ** 2)
+    return _slide(first, second, work[0], work[1], skip_a, skip_b, leniency, window, spare_cells, same_ending)
+
+
+def _skip_costs(calls: np.ndarray) -> np.ndarray:
+    """The running cost of passing over calls. One that recurs seldom marks an outer loop, and costs more."""
+    order = np.argsort(calls.astype(np.min_scalar_type(calls.max(initial=0))), kind="stable")
+    to_next = np.where(np.diff(calls[order]) == 0, np.diff(order), 0)
+    apart = np.zeros(len(calls))
+    apart[order] = np.maximum(np.append(to_next, 0), np.append(0, to_next))[: len(calls)]
+    usual = np.median(apart[apart > 0]) if apart.any() else 1
+    return running_total(_SKIP * np.clip(apart / usual, 1, _MOST_RARITY))
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _disagreement(one: float, other: float, negligible: float) -> float:
-    return 2 * abs(one - other) / (one + other + negligible)
+def _disagreement(one: float, other: float, leniency: tuple[float, float]) -> float:
+    """Squared, so that noise costs next to nothing. With little noise, twice the work costs half a gap."""
+    negligible, weight = leniency
+    return weight * ((one - other) / (one + other + negligible)) ** 2
 
 
 @njit(cache=True, nogil=True)
@@ -53,7 +67,7 @@ def _slide(
     work_b: np.ndarray,
     skip_a: np.ndarray,
     skip_b: np.ndarray,
-    negligible: float,
+    leniency: tuple[float, float],
     usual_window: int,
     spare_cells: float,
     same_ending: bool,
@@ -66,7 +80,7 @@ def _slide(
         alike = 0
         while i + alike < len(a) and j + alike < len(b) and a[i + alike] == b[j + alike]:
             one = work_a[i + alike + 1] - work_a[i + alike]
-            if _disagreement(one, work_b[j + alike + 1] - work_b[j + alike], negligible) > 0.5:
+            if _disagreement(one, work_b[j + alike + 1] - work_b[j + alike], leniency) > 0.5:
                 break
             alike += 1
         for _ in range(alike - window // 2):
@@ -82,7 +96,7 @@ def _slide(
             work_b[j:],
             skip_a[i:],
             skip_b[j:],
-            negligible,
+            leniency,
             same_ending and ends_a and ends_b,
         )
         lost = len(path) < 0.7 * max(last_row, last_column)
@@ -119,7 +133,7 @@ def _cheapest_path(
     work_b: np.ndarray,
     skip_a: np.ndarray,
     skip_b: np.ndarray,
-    negligible: float,
+    leniency: tuple[float, float],
     to_corner: bool,
 ) -> tuple[np.ndarray, int, int]:
     """The matches on the cheapest way to the window's far edges, and how much of each side it uses."""
@@ -136,19 +150,20 @@ def _cheapest_path(
         down = np.float32(skip_a[i] - skip_a[i - 1])
         left = best[i - 1, 0] + down
         best[i, 0] = left
+        within_reach = best[i - 1].min() + _GAP
         for j in range(1, columns + 1):
             left = min(left + across[j - 1], best[i - 1, j] + down)
             if a[i - 1] == b[j - 1]:
                 cost, how = best[i - 1, j - 1] + _GAP, _AFTER_GAP
-                # A cell far dearer than its neighbours lies on no cheap path, whatever its work says.
-                reach = _REACH if best[i - 1, j - 1] < left + _GAP else 0
+                # Far from the cheapest path so far, joining bursts is not worth trying.
+                joinable = skip_b[j - 1] - skip_b[max(j - _REACH, 0)]
+                reach = _REACH if best[i - 1, j - 1] - joinable < within_reach else 1
                 for p in range(1, min(reach, i) + 1):
-                    for q in range(1, min(reach - p + 1, j) + 1):
+                    for q in range(1, min(reach, j) + 1):
                         trial = matched[i - p, j - q]
                         if trial < cost:
-                            passed = skip_a[i - 1] - skip_a[i - p] + skip_b[j - 1] - skip_b[j - q]
                             one, other = work_a[i] - work_a[i - p], work_b[j] - work_b[j - q]
-                            total = trial + _ACCOUNTED * passed + _disagreement(one, other, negligible)
+                            total = trial + _JOIN * (p + q - 2) + _disagreement(one, other, leniency)
                             if total < cost:
                                 cost, how = total, p * 16 + q
                 matched[i, j], step[i, j] = cost, how

@@ -86,7 +86,7 @@ def plan(found: Iterations, seconds: float, cut: bool, steps: int | None, traced
             f"From {counted(traced, 'step')} after {duration(found.boundaries[0])} of start-up"
             + (f"; the first {found.warm_up} were warming up" if found.warm_up > 1 else "")
             + ("; the first was warming up" if found.warm_up == 1 else "")
-            + ("." if found.finished else ". Shut-down is not in the trace, so it is left out.")
+            + ("." if found.finished else ". No shut-down was seen, so none is counted.")
         )
     if steps is not None and steps < (found.count if found.finished else len(found.seconds)):
         raise PerfcoreError(

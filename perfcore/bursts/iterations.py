@@ -1,7 +1,7 @@
 """Finding a trace's steps: they are marked by a weighty burst that recurs at a steady pace."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,11 +39,14 @@ class _Marker:
     regularity: float
     coverage: float
     share: float
+    likeness: float
+    """The share of its bursts that last about as long as the usual one."""
 
     @property
     def score(self) -> float:
         # Two occurrences are regular whatever they are, so they are weak evidence.
-        return self.regularity**2 * self.coverage * np.sqrt(self.share) * (1 - 1 / len(self.rows))
+        evidence = 1 - 1 / len(self.rows)
+        return self.regularity * self.coverage * np.sqrt(self.share) * (0.2 + self.likeness) * evidence
 
 
 def find_iterations(bursts: Bursts, traced_steps: int | None = None) -> Iterations:
@@ -52,13 +55,17 @@ def find_iterations(bursts: Bursts, traced_steps: int | None = None) -> Iteratio
     found = []
     if bursts.has_timeline:
         slices = list(bursts.threads.values())
-        busiest = max(slices, key=lambda rows: bursts.seconds[rows].sum())
-        for rows in [busiest, *(slices[index] for index in evenly(len(slices), _THREADS_ASKED - 1))]:
-            if steps := _steps_of_thread(bursts.take(rows), finalizes, traced_steps):
+        busiest = int(np.argmax([bursts.seconds[rows].sum() for rows in slices]))
+        for index in dict.fromkeys([busiest, *evenly(len(slices), _THREADS_ASKED - 1)]):
+            if steps := _steps_of_thread(bursts.take(slices[index]), finalizes, traced_steps):
                 found.append(steps)
-    if not found:
+    counts = np.array([steps.count for steps in found])
+    apart = np.abs(counts[:, None] - counts)
+    # A cut may catch threads a step apart. If they differ by more, they share out tasks, not steps.
+    support = (apart <= 1).sum(axis=1)
+    if not found or support.max() < min(2, len(found)):
         return Iterations(np.zeros(0), 0, finalizes)
-    return max(found, key=lambda steps: sum(other.count == steps.count for other in found))
+    return found[int(np.argmax(support + 0.1 * (apart == 0).sum(axis=1)))]
 
 
 def warm_up_steps(seconds: np.ndarray) -> int:
@@ -74,25 +81,27 @@ def warm_up_steps(seconds: np.ndarray) -> int:
 def _steps_of_thread(thread: Bursts, finalizes: bool, traced_steps: int | None) -> Iterations | None:
     # A run that did not finish may end inside its last burst, so that one says nothing.
     end = float(thread.start[-1])
-    marker = _choose(thread.take(slice(None if finalizes else -1)), traced_steps)
-    if marker is None:
+    rows = _choose(thread.take(slice(None if finalizes else -1)), traced_steps)
+    if rows is None:
         return None
-    boundaries = thread.start[marker.rows]
-    usual, rest = np.median(np.diff(boundaries)), end - boundaries[-1]
-    finished = finalizes or (not thread.partial and rest > 1.5 * np.diff(boundaries).max())
-    if not finished and 0.9 * usual <= rest <= 1.15 * np.diff(boundaries).max():
-        boundaries = np.append(boundaries, max(end, boundaries[-1] + usual))
+    boundaries = thread.start[rows]
+    periods, rest = np.diff(boundaries), end - boundaries[-1]
+    finished = finalizes or (not thread.partial and rest > 1.5 * periods.max())
+    if not finished and 0.98 * periods.min() <= rest <= 1.15 * periods.max():
+        boundaries = np.append(boundaries, end)
     return Iterations(
-        boundaries, len(marker.rows), bool(finished), thread.regions[thread.region[marker.rows[0]]]
+        boundaries, len(rows), bool(finished), thread.regions[thread.region[rows[len(rows) // 2]]]
     )
 
 
-def _choose(thread: Bursts, traced_steps: int | None) -> _Marker | None:
+def _choose(thread: Bursts, traced_steps: int | None) -> np.ndarray | None:
+    """The rows of the bursts that start the steps."""
     if len(thread) < 2 or not thread.seconds.any():
         return None
     markers = [marker for rows in _candidates(thread) if (marker := _judge(thread, rows))]
+    markers = [replace(marker, rows=_completed(thread, marker.rows)) for marker in markers]
     if traced_steps is not None:
-        markers = [fit for marker in markers if (fit := _with_count(thread, marker, traced_steps))]
+        markers = [fit for marker in markers if (fit := _with_count(marker, traced_steps))]
     if not markers:
         return None
     best = max(markers, key=lambda marker: marker.score)
@@ -105,13 +114,33 @@ def _choose(thread: Bursts, traced_steps: int | None) -> _Marker | None:
         and marker.share >= 0.1 * best.share
     ]
     best = min(alike, key=lambda marker: marker.rows[0])
-    if traced_steps is None and best.regularity < 1:
-        # On some steps, such as those that print, the same work ends in another call.
-        long = np.flatnonzero(thread.seconds >= np.quantile(thread.seconds[best.rows], 0.05) / 1.5)
-        wider = _judge(thread, long[(long >= best.rows[0]) & (long <= best.rows[-1])])
-        if wider and wider.regularity > best.regularity and 1 < len(wider.rows) / len(best.rows) < 1.4:
-            return wider
-    return best
+    return best.rows
+
+
+def _completed(thread: Bursts, rows: np.ndarray) -> np.ndarray:
+    """With the steps in which the same work lies next to another call, as the first and those that print may."""
+    before, after = thread.regions[thread.region[rows[0]]].partition(" -> ")[::2]
+    opens = np.array([name.startswith(f"{before} -> ") for name in thread.regions])
+    closes = np.array([name.endswith(f" -> {after}") for name in thread.regions])
+    low, high = np.quantile(thread.seconds[rows], [0.05, 0.95])
+    others = np.flatnonzero((opens != closes)[thread.region] & (thread.seconds > low / 1.5))
+    others = others[(others < rows[-1]) & (thread.seconds[others] < 5 * high)]
+    period, length = np.median(np.diff(thread.start[rows])), np.median(np.diff(rows))
+
+    def one_step_from(marked: np.ndarray) -> np.ndarray:
+        by_calls = np.abs(np.abs(others - marked) - length) <= 0.02 * length
+        by_time = np.abs(np.abs(thread.start[others] - thread.start[marked]) - period) <= 0.3 * period
+        # A first step may be slow, but then it must be the same calls all through.
+        return (by_time & (thread.seconds[others] < 1.5 * high)) | (by_calls & closes[thread.region[others]])
+
+    place = np.searchsorted(rows, others)
+    previous, following = rows[np.maximum(place - 1, 0)], rows[place]
+    room = np.minimum(*(np.abs(thread.start[others] - thread.start[side]) for side in (previous, following)))
+    due = (room > 0.6 * period) & (one_step_from(previous) | one_step_from(following))
+    # Only one to a gap: the nearest in duration.
+    nearest = np.argsort(np.abs(thread.seconds[others[due]] - (low + high) / 2), kind="stable")
+    chosen = nearest[np.unique(place[due][nearest], return_index=True)[1]]
+    return np.union1d(rows, others[due][chosen])
 
 
 def _candidates(thread: Bursts) -> Iterator[np.ndarray]:
@@ -150,7 +179,8 @@ def _judge(thread: Bursts, rows: np.ndarray) -> _Marker | None:
         ended_early = thread.partial and left > 3 * periods.max() + 0.1 * periods.sum()
         if regularity >= _LEAST_REGULARITY and coverage >= _LEAST_COVERAGE and not ended_early:
             share = thread.seconds[rows].sum() / thread.seconds.sum()
-            return _Marker(chosen, float(regularity), float(coverage), float(share))
+            likeness = _near_usual(thread.seconds[chosen], 0.2).mean()
+            return _Marker(chosen, float(regularity), float(coverage), float(share), float(likeness))
     return None
 
 
@@ -159,9 +189,9 @@ def _near_usual(values: np.ndarray, tolerance: float) -> np.ndarray:
     return np.abs(values - usual) <= tolerance * usual
 
 
-def _with_count(thread: Bursts, marker: _Marker, steps: int) -> _Marker | None:
+def _with_count(marker: _Marker, steps: int) -> _Marker | None:
     """The marker thinned to once a step, if it comes a whole number of times in each."""
     rows = marker.rows[:: max(1, round(len(marker.rows) / steps))]
     if len(rows) < 2 or abs(len(rows) - steps) > 1:
         return None
-    return _Marker(rows, marker.regularity, marker.coverage, marker.share)
+    return replace(marker, rows=rows)

@@ -116,12 +116,12 @@ def weigh(spans: Spans, reference: Bursts, target: Bursts) -> pd.DataFrame:
     return table[(table["seconds"] > 0) & (table["target_seconds"] > 0)].assign(aligned=spans.aligned_share)
 
 
-def check_evidence(evidence: list[pd.DataFrame], same_size: bool = True) -> float:
+def check_evidence(evidence: list[pd.DataFrame], same_size: bool = True, in_order: bool = True) -> float:
     """Refuse pairs that are alike only by chance. Returns the usual ratio of instructions, or 1."""
     table = pd.concat(evidence)
     if table.empty:
         raise MappingError("none of their bursts can be paired")
-    if same_size and np.average(table["aligned"], weights=table["seconds"]) < LEAST_SHARE:
+    if in_order and np.average(table["aligned"], weights=table["seconds"]) < LEAST_SHARE:
         raise MappingError("they make their calls in different orders")
     counted = table[table["instructions"] > 0] if "instructions" in table else table[:0]
     work, table = ("instructions", counted) if len(counted) else ("seconds", table)

@@ -15,8 +15,8 @@ UNCLUSTERED = NOISE
 """The label of a burst that is like too few others, or too short to matter."""
 
 _CLUSTERED_SHARE = 0.99
-# On logarithmic axes a radius is a relative difference: bursts 3% apart are alike, those 15% apart are not.
-_RADIUS_BOUNDS = (0.03, 0.15)
+# On logarithmic axes a radius is a relative difference: bursts 5% apart are alike, those 15% apart are not.
+_RADIUS_BOUNDS = (0.05, 0.15)
 _MOST_POINTS = 4000
 
 

@@ -1,5 +1,6 @@
 """A run's bursts as plain arrays: what every analysis of a timeline starts from."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import pandas as pd
 Window = tuple[float, float]
 """From and to, in seconds since the run began."""
 
+_FINALIZE = re.compile(r"(^|-> )(mpi_|eztrace )finalize", re.IGNORECASE)
 _ROWS = ("thread", "start", "seconds", "region", "group", "instructions", "cycles")
 
 
@@ -79,7 +81,7 @@ class Bursts:
 
     def reaches_finalize(self) -> bool:
         """Whether the trace shows the program's own end, which one that was cut does not."""
-        finalizing = ["mpi_finalize" in name.lower() for name in self.regions]
+        finalizing = [bool(_FINALIZE.search(name)) for name in self.regions]
         return not self.partial and bool(np.asarray(finalizing)[self.region].any())
 
 

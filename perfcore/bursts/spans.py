@@ -2,16 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from perfcore.bursts.sequence import Bursts, running_total, weighted_median
+from perfcore.bursts.sequence import Bursts, evenly, running_total, weighted_median
 from perfcore.readers.trace_names import without_sites
 
 _POLL = re.compile(r"mpi_(test(any|all|some)?|im?probe|request_get_status|win_test)_*$", re.IGNORECASE)
-_SKIP_COST = 0.25
-_CELLS = 4e7
+_CELLS = 1.5e7
+_TRIAL, _TRIAL_THREADS, _TRIAL_NOISE = 4000, 4, 0.25
 _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.05, 0.4
 
 
@@ -63,32 +64,43 @@ def pair_threads(
     codes = call_codes(reference, target, with_sites)
     calls = codes[0][reference.region], codes[1][target.region]
     couples = [(reference.threads[ours], target.threads[theirs]) for ours, theirs in threads]
-    work = _work(reference, target)
-    expected = work[0] * _region_ratios(reference, target, work, with_sites)[reference.region]
     cut = reference.partial or target.partial
-
     lengths = [_common_length(calls[0][ours], calls[1][theirs], cut) for ours, theirs in couples]
-    if all(length is not None for length in lengths):
+    if min(lengths) >= 0:
         first, target_first = (
             np.concatenate(
-                [np.arange(n or 0) + couple[side].start for couple, n in zip(couples, lengths, strict=True)]
+                [np.arange(length) + rows.start for rows, length in zip(side, lengths, strict=True)]
             )
-            for side in (0, 1)
+            for side in zip(*couples, strict=True)
         )
         return Spans(first, first + 1, target_first, target_first + 1, 1.0)
 
-    spans, plain = _aligned_spans((reference, target), codes, calls, (expected, work[1]), couples)
-    return _checked(spans, plain, reference.group, expected, work[1])
+    runs = reference, target
+    amounts, found = _work(reference, target)
+    expected = amounts * _region_ratios(reference, target, (amounts, found), with_sites)[reference.region]
+    # A trial on a part of the run shows how each group's work really compares.
+    trial = [
+        (
+            slice(ours.start, min(ours.stop, ours.start + _TRIAL)),
+            slice(theirs.start, min(theirs.stop, theirs.start + _TRIAL)),
+        )
+        for ours, theirs in (couples[index] for index in evenly(len(couples), _TRIAL_THREADS))
+    ]
+    spans, plain = _aligned_spans(runs, codes, calls, (expected, found), trial, _TRIAL_NOISE, _CELLS / 4)
+    expected = _corrected(spans, plain, reference, expected, found)
+    noise = _noise(spans, plain, expected, found)
+    spans, plain = _aligned_spans(runs, codes, calls, (expected, found), couples, noise, _CELLS)
+    return _checked(spans, plain, _corrected(spans, plain, reference, expected, found), found)
 
 
-def _common_length(ours: np.ndarray, theirs: np.ndarray, cut: bool) -> int | None:
-    """How many bursts pair in order, if one sequence is the other or its beginning."""
+def _common_length(ours: np.ndarray, theirs: np.ndarray, cut: bool) -> int:
+    """How many bursts pair in order, if one sequence is the other or its beginning; else -1."""
     if not cut and np.array_equal(ours, theirs):
         return len(ours)
     # The last burst of a cut run may be cut itself.
     length = min(len(ours), len(theirs)) - 1
     same_ending = np.array_equal(ours[-2:], theirs[-2:]) and not cut
-    return length if not same_ending and np.array_equal(ours[:length], theirs[:length]) else None
+    return length if not same_ending and np.array_equal(ours[:length], theirs[:length]) else -1
 
 
 def _work(reference: Bursts, target: Bursts) -> tuple[np.ndarray, np.ndarray]:
@@ -130,6 +142,8 @@ def _aligned_spans(
     calls: tuple[np.ndarray, np.ndarray],
     work: tuple[np.ndarray, np.ndarray],
     couples: list[tuple[slice, slice]],
+    noise: float,
+    cells: float,
 ) -> tuple[Spans, np.ndarray]:
     """The spans between matched calls, and which of them hold the same calls on both sides."""
     from perfcore.bursts.alignment import align
@@ -141,26 +155,26 @@ def _aligned_spans(
     counts = np.minimum(*(np.bincount(sequence, minlength=size) for sequence in calls))
     # Polls repeat as long as the wait lasts, and a call that one run never makes has no match.
     usable = (counts > 0) & ~polls
-    # Rare calls mark the outer loops, so it costs more to pass over them.
-    rarity = np.sqrt(counts.max(where=usable, initial=1) / np.maximum(counts, 1))
-    skip_costs = _SKIP_COST * np.minimum(rarity, 4)
     negligible = _negligible(work[1])
+    # Two spans whose marks add up alike hold the same calls.
+    marks = np.random.default_rng(0).integers(1, 2**24, size)
 
     parts, in_step, comparable = [], 0, 0
     for couple in couples:
-        ends, totals, unpolled = [], [], []
+        ends, totals, unpolled, made = [], [], [], []
         for run, rows, sequence, amounts in zip(runs, couple, calls, work, strict=True):
             whole = sequence[rows][: -1 if run.partial else None]
             ends.append(np.flatnonzero(usable[whole]) + 1)
             totals.append(running_total(amounts[rows])[np.append(0, ends[-1])])
             unpolled.append(running_total(~polls[whole]))
+            made.append(running_total(marks[whole]))
         sequences = calls[0][couple[0]][ends[0] - 1], calls[1][couple[1]][ends[1] - 1]
-        found = align(sequences, (totals[0], totals[1]), skip_costs, negligible, _CELLS / len(couples))
+        found = align(sequences, (totals[0], totals[1]), negligible, noise, cells / len(couples))
         ours, theirs = (np.append(0, ends[side][found[side]]) for side in (0, 1))
         next_call = (np.diff(unpolled[0][ours]) == 1) & (np.diff(unpolled[1][theirs]) == 1)
         in_step += int(next_call.sum())
         comparable += min(unpolled[0][-1], unpolled[1][-1])
-        plain = next_call & (np.diff(ours) == np.diff(theirs))
+        plain = np.diff(made[0][ours]) == np.diff(made[1][theirs])
         ours, theirs = ours + couple[0].start, theirs + couple[1].start
         parts.append((ours[:-1], ours[1:], theirs[:-1], theirs[1:], plain))
     first, stop, target_first, target_stop, plain = map(np.concatenate, zip(*parts, strict=True))
@@ -171,26 +185,44 @@ def _negligible(work: np.ndarray) -> float:
     return 0.05 * float(work.mean()) + np.finfo(float).tiny
 
 
-def _checked(
-    spans: Spans, plain: np.ndarray, group: np.ndarray, expected: np.ndarray, found: np.ndarray
-) -> Spans:
-    """Keep a span whose calls differ only if its work adds up; else try its first and last bursts."""
+def _singles(spans: Spans, plain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows, on either side, of the bursts that pair one to one beyond doubt."""
     single = plain & (spans.stop - spans.first == 1)
-    ours, theirs = spans.first[single], spans.target_first[single]
+    return spans.first[single], spans.target_first[single]
+
+
+def _corrected(
+    spans: Spans, plain: np.ndarray, reference: Bursts, expected: np.ndarray, found: np.ndarray
+) -> np.ndarray:
+    """The expected work, scaled to that of the sure pairs in each region, and then in each group."""
+    ours, theirs = _singles(spans, plain)
     negligible = _negligible(found)
-    learned = [
-        np.bincount(group[ours], values, group.max() + 1) for values in (found[theirs], expected[ours])
-    ]
-    expected = expected * ((learned[0] + negligible) / (learned[1] + negligible))[group]
+    for key in (reference.region, reference.group):
+        there, here = (
+            np.bincount(key[ours], work, key.max() + 1) for work in (found[theirs], expected[ours])
+        )
+        expected = expected * ((there + negligible) / (here + negligible))[key]
+    return expected
 
-    def misfit(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.abs(np.log((other + negligible) / (one + negligible)))
 
-    noise = (
-        weighted_median(misfit(expected[ours], found[theirs]), found[theirs] + negligible) if len(ours) else 1
-    )
-    tolerance = np.clip(5 * noise, _LEAST_TOLERANCE, _MOST_TOLERANCE)
+def _misfit(expected: np.ndarray, found: np.ndarray, negligible: float) -> np.ndarray:
+    return np.abs(np.log((found + negligible) / (expected + negligible)))
 
+
+def _noise(spans: Spans, plain: np.ndarray, expected: np.ndarray, found: np.ndarray) -> float:
+    """By what share the work of the sure pairs strays from what is expected."""
+    ours, theirs = _singles(spans, plain)
+    if not len(ours):
+        return _TRIAL_NOISE
+    negligible = _negligible(found)
+    squares = np.minimum(_misfit(expected[ours], found[theirs], negligible), 1) ** 2
+    return float(np.sqrt(np.average(squares, weights=expected[ours] + negligible)))
+
+
+def _checked(spans: Spans, plain: np.ndarray, expected: np.ndarray, found: np.ndarray) -> Spans:
+    """Keep a span whose calls differ only if its work adds up; else try its first and last bursts."""
+    tolerance = np.clip(3 * _noise(spans, plain, expected, found), _LEAST_TOLERANCE, _MOST_TOLERANCE)
+    misfit = partial(_misfit, negligible=_negligible(found))
     whole = plain | (misfit(*spans.totals(expected, found)) < tolerance)
     first, stop = spans.first[~whole], spans.stop[~whole]
     target_first, target_stop = spans.target_first[~whole], spans.target_stop[~whole]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from perfcore.bursts.sequence import Bursts, Window
     from perfcore.bursts.timeline import Efficiency, Timeline
 
+_WELL_MATCHED = 0.9
 _BURSTS_A_BATCH = 3_000_000
 _KIND_WORDS = {
     "trace": "a trace",
@@ -61,11 +63,21 @@ class Tracing(Timing):
             return unordered.match_names(self.groups(ids[0]), self.groups(ids[1]))
         if ours["kind"] == "intervals":
             return unordered.match_intervals(self._read(ids[0], COUNTERS), self._read(ids[1], COUNTERS))
-        if (ours["threads"], ours["ranks"]) != (theirs["threads"], theirs["ranks"]):
-            return tracking.track_phases(self._read(ids[0], COUNTERS), self._read(ids[1], COUNTERS))
-        match = mapping.match_traces(self._couples(ours, theirs))
-        mapping.check_messages(*(self.messages(run_id, ["bytes"])["bytes"].to_numpy() for run_id in ids))
-        return match
+        if ours["ranks"] != theirs["ranks"] or ours["threads"] != theirs["threads"]:
+            unit = "ranks" if ours["ranks"] != theirs["ranks"] else "threads"
+            reason = f"the runs have {ours[unit]} and {theirs[unit]} {unit}"
+        else:
+            mapping.check_messages(*(self.messages(run_id, ["bytes"])["bytes"].to_numpy() for run_id in ids))
+            if ours["threads"] <= ours["ranks"]:
+                return mapping.match_traces(self._couples(ours, theirs))
+            # Threads that take work as they become free do not repeat themselves from run to run.
+            with suppress(MappingError):
+                match = mapping.match_traces(self._couples(ours, theirs))
+                found = mapping.conclude(match, ours["compute_seconds"], theirs["compute_seconds"])
+                if max(found.matched_share, found.target_share) >= _WELL_MATCHED:
+                    return match
+            reason = "the threads shared out the work differently"
+        return tracking.track_phases(self._read(ids[0], COUNTERS), self._read(ids[1], COUNTERS), reason)
 
     def _couples(self, ours: dict[str, Any], theirs: dict[str, Any]) -> Iterator[Couples]:
         batches = min(math.ceil(max(ours["bursts"], theirs["bursts"]) / _BURSTS_A_BATCH), ours["threads"])

@@ -37,6 +37,8 @@ TERMS = {
     "unfamiliar time": "The share of the app's time in bursts unlike any that the model learned from.",
     "probe": "A few steps or regions of your app, measured on the target itself.",
     "signature": "A machine's measured rates: arithmetic, each level of memory, and messages.",
+    "working set": "The data that a piece of code keeps using. Its size decides which cache serves it.",
+    "roofline": "The most arithmetic that a machine can do, given how much data each operation needs.",
     "frontier": "The platforms that no other beats on both time and cost.",
     "rank": "One process of an MPI program.",
     "least volume": "The tiling whose rectangles have the shortest edges in all, so that the fewest bytes "
