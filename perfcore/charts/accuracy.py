@@ -8,13 +8,14 @@ from perfcore.charts.style import ACCENT, CONTRAST, NEUTRAL, Chart, chart, faded
 from perfcore.text import chart_label
 from perfcore.wording import percent
 
-_FAMILY_COLOURS = {"analytic": "#E69F00", "non-analytic": "#009E73", "hybrid": ACCENT}
+_FAMILY_COLOURS = {"analytic": "#A6761D", "non-analytic": "#009E73", "hybrid": ACCENT}
 _ERROR_AXIS = {"title": "Mean error on unseen apps", "tickformat": ".0%", "rangemode": "tozero"}
 _MOST_POINTS = 5000
+_ALIKE = 0.03  # errors closer than this share of the baseline's count as the same
 
 
 def versus_baseline(error: float, baseline: float) -> str:
-    if abs(error - baseline) <= 0.05 * baseline:
+    if abs(error - baseline) <= _ALIKE * baseline:
         return f"{percent(error)}, about the same as one constant ratio"
     side = "less" if error < baseline else "more"
     return f"{percent(error)}, {side} than a constant ratio's {percent(baseline)}"
@@ -65,7 +66,7 @@ def errors_by_target(scores: pd.DataFrame) -> Chart:
     errors = scores.pivot(index="target", columns="method", values="mean_error").sort_values("eccr")
     figure = go.Figure()
     _add_beside_baseline(figure, errors)
-    better = int((errors["eccr"] < errors["constant"]).sum())
+    better = int((errors["eccr"] < (1 - _ALIKE) * errors["constant"]).sum())
     return chart(
         figure,
         f"The model beats a constant ratio on {better} of {len(errors)} target{'s' * (len(errors) > 1)}",
@@ -92,6 +93,7 @@ def trials_side_by_side(trials: pd.DataFrame, baseline: float) -> Chart:
         height=rows_height(len(trials)) + 20,
         xaxis=_ERROR_AXIS,
         yaxis=row_axis(trials["name"]),
+        margin_t=24,
     )
 
 
@@ -115,6 +117,8 @@ def leaderboard(summary: pd.DataFrame) -> Chart:
         xaxis=_ERROR_AXIS | {"range": [0, reach]},
         yaxis=row_axis(summary["label"]),
         barmode="overlay",
+        margin_t=48,
+        legend_y=1.05,
     )
 
 
@@ -170,7 +174,9 @@ def _bars(errors: pd.Series, colour: str | list[str]) -> go.Bar:
         orientation="h",
         marker_color=colour,
         texttemplate="%{x:.1%}",
-        textposition="outside",
+        textposition="auto",
+        insidetextanchor="start",
+        insidetextfont_color="white",
         cliponaxis=False,
         hoverinfo="skip",
     )
@@ -192,4 +198,3 @@ def _add_baseline(figure: go.Figure, baseline: float) -> None:
         showarrow=False,
         font_color=CONTRAST,
     )
-    figure.update_layout(margin_t=24)

@@ -98,6 +98,8 @@ class _Intake:
 
     def add(self, items: Iterable[Run | Facts], source: str, digest: str | None) -> None:
         for index, item in enumerate(items):
+            # A machine's file is often labelled by its folder, and two machines may share one table.
+            named = self.options.platform or (item.platform if isinstance(item, Facts) else None)
             item.platform = self._spelling(
                 "platform", self.options.platform or item.platform or DEFAULT_PLATFORM
             )
@@ -108,7 +110,7 @@ class _Intake:
                 item.partial |= self.options.partial
                 content = _content(item) if item.kind == "regions" else None
             origin = f"{digest}:{index}" if digest else None
-            if self._is_stored(origin, content):
+            if self._is_stored(origin, content, named):
                 if source not in self.report.already_stored[-1:]:
                     self.report.already_stored.append(source)
                 if isinstance(item, Run) and item.kind == "regions":
@@ -126,9 +128,9 @@ class _Intake:
             if origin:
                 self._labels_by_origin[origin].append((record.get("app"), record.get("input"), item.platform))
 
-    def _is_stored(self, origin: str | None, content: str | None) -> bool:
+    def _is_stored(self, origin: str | None, content: str | None, platform: str | None) -> bool:
         """The same file counts as new only when the user gives it labels that it does not have yet."""
-        asked = (self.options.app, self.options.input, self.options.platform)
+        asked = (self.options.app, self.options.input, platform)
         return (content is not None and content in self._contents) or any(
             all(
                 not (new and old is not None) or new.casefold() == old.casefold()
