@@ -120,6 +120,7 @@ _COUNTS: dict[str, tuple[str, str]] = {
         "vector instructions",
         "papi_vec_ins fp_comp_ops_exe_sse_fp_packed fp_arith_inst_retired_vector ase_spec",
     ),
+    "wide_vector_instructions": ("vector instructions wider than 128 bits", ""),
     "vector_double": ("double-precision vector operations", "papi_vec_dp"),
     "vector_single": ("single-precision vector operations", "papi_vec_sp"),
     **{

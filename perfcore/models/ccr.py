@@ -12,10 +12,10 @@ TARGET_EMPHASIS = 3.0
 """How much more a difference in the targets counts than one in the features, when clustering."""
 
 
-def joint_points(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def joint_points(points: np.ndarray, targets: np.ndarray, emphasis: float = TARGET_EMPHASIS) -> np.ndarray:
     """Features and targets side by side, scaled so that jumps in the targets drive the clustering."""
     spread = targets.std(axis=0) * np.sqrt(targets.shape[1]) + 1e-300
-    return np.hstack([points, TARGET_EMPHASIS * (targets - targets.mean(axis=0)) / spread])
+    return np.hstack([points, emphasis * (targets - targets.mean(axis=0)) / spread])
 
 
 def cluster(

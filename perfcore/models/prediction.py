@@ -17,7 +17,10 @@ from perfcore.models.ranking import chances, error_draws
 from perfcore.models.recipe import DEFAULT, Recipe
 from perfcore.progress import Progress, silent
 
-_PLATFORM_COLUMNS = ["case", "app", "input", "threads", "platform", "seconds", "low", "high", "speedup", "fastest_probability", "tied", "measured", "evidence", "unfamiliar_share"]
+_PLATFORM_COLUMNS = [
+    *("case", "app", "input", "threads", "platform", "seconds", "low", "high", "speedup"),
+    *("fastest_probability", "tied", "measured", "evidence", "unfamiliar_share"),
+]
 
 
 def predict(
@@ -115,7 +118,6 @@ def _predict_app(
         reach = np.concatenate([[0.0], forecast.reach[targets]])
         draws = pd.DataFrame(seconds * np.exp(np.pad(errors, ((0, 0), (1, 0))) * reach))
         draws.columns = pd.Index([pairs.reference, *names])
-        whole = _whole_runs(pairs, case)
         platforms = chances(draws).assign(
             case=case,
             app=about["app"],
@@ -127,7 +129,7 @@ def _predict_app(
             high=seconds * np.exp(reach),
             speedup=seconds[0] / seconds,
             measured=[about["seconds"], *pairs.measured.loc[case].reindex(names)],
-            evidence=["", *(_evidence(fold, rows, int(target), whole[target]) for target in targets)],
+            evidence=["", *(evidence_words(pairs, fold, rows, int(target)) for target in targets)],
             unfamiliar_share=forecast.unfamiliar_share,
         )
         draws.insert(0, "case", case, allow_duplicates=True)
@@ -138,7 +140,9 @@ def _predict_app(
     return results
 
 
-def _evidence(fold: Fold, rows: Examples, target: int, whole: bool) -> str:
+def evidence_words(pairs: Pairs, fold: Fold, rows: Examples, target: int) -> str:
+    """What `forecast_case` used beside the reference run; empty if nothing."""
+    whole = _whole_runs(pairs, int(rows.case[0]))[target]
     parts = []
     if others := [rows.targets[other] for other in fold.forecaster.other_platforms(rows, target)]:
         parts.append(

@@ -37,9 +37,9 @@ class FeatureSpace:
             scores = (np.arcsinh(values / self._unit) - self._mean) / self._spread
         return np.nan_to_num(scores).clip(-_FARTHEST, _FARTHEST)
 
-    def value_at(self, column: int, score: float) -> float:
-        """The feature's own value at a position along its axis."""
-        return float(np.sinh(score * self._spread[column] + self._mean[column]) * self._unit[column])
+    def values_at(self, scores: np.ndarray) -> np.ndarray:
+        """The features' own values at the given positions; meaningless for one that does not vary."""
+        return np.sinh(scores * np.where(self.varies, self._spread, 0) + self._mean) * self._unit
 
     def stretch(self, emphasis: np.ndarray | float = 1.0) -> np.ndarray:
         """Column factors that make typical distances near 1, however many features there are."""
