@@ -9,13 +9,14 @@ from perfcore.errors import PerfcoreError
 
 LAUNCHERS = ("mpirun", "mpiexec", "srun", "orterun", "prterun", "aprun", "jsrun")
 
-# Options whose values could be taken for a program, as in `--map-by node`, with how many each has.
-_VALUES = dict.fromkeys(("mca", "gmca", "omca", "pmixmca", "prtemca", "env", "genv"), 2) | dict.fromkeys(
+# Options whose values could be taken for a program, as in `--map-by node`.
+_ONE_VALUE = (
     "x H host hosts hostfile machinefile rankfile map-by rank-by bind-to wdir wd path prefix launcher "
     "bootstrap envlist genvlist J job-name p partition A account C constraint w nodelist mpi export "
-    "cpu-bind m distribution o output e error i input D chdir q qos task-prolog task-epilog".split(),
-    1,
+    "cpu-bind m distribution o output e error i input D chdir qos task-prolog task-epilog"
 )
+_TWO_VALUES = "mca gmca omca pmixmca prtemca env genv"
+_VALUES = dict.fromkeys(_ONE_VALUE.split(), 1) | dict.fromkeys(_TWO_VALUES.split(), 2)
 
 
 def launcher(ranks: int) -> list[str]:

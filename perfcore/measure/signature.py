@@ -98,6 +98,19 @@ class Signature:
         curve = self.curve(pattern, cores)
         return curve.bandwidths[-1] if curve else None
 
+    def headlines(self) -> dict[str, float | None]:
+        """The figures that people quote, in the units that they quote them in."""
+        one = self.curve("unit", 1)
+        figures = {
+            "cores": (self.cores, 1),
+            "clock_ghz": (self.clock_ghz, 1),
+            "peak_gflops": (self.peak_flops, 1e-9),
+            "memory_gb_per_second": (self.memory_bandwidth(), 1e-9),
+            "one_core_gb_per_second": (one.bandwidths[-1] if one and one.cores == 1 else None, 1e-9),
+            "memory_latency_ns": (self.memory_latency, 1e9),
+        }
+        return {name: value and value * unit for name, (value, unit) in figures.items()}
+
     def to_body(self) -> dict[str, Any]:
         """The body of a Facts of kind "signature"."""
         return msgspec.json.decode(msgspec.json.encode(self, enc_hook=_python_number))
@@ -183,7 +196,8 @@ def merge(signatures: Iterable[Signature]) -> Signature | None:
                 curves[curve.pattern, curve.cores] = curve
     if not known:
         return None
-    return Signature(**known | {"curves": tuple(curves[key] for key in sorted(curves))})
+    known["curves"] = tuple(curves[key] for key in sorted(curves))
+    return Signature(**known)
 
 
 def _plateaus(caches: Sequence[float], values: Sequence[float]) -> tuple[tuple[float, ...], ...]:
