@@ -110,7 +110,8 @@ def cluster_time_chart(seconds: pd.DataFrame, clusters: Mapping[str, int]) -> Ch
     return chart(
         figure,
         f"The platforms differ most on “{decisive}”",
-        "Each bar is a predicted runtime, split by cluster. The colour that changes most decides the ranking.",
+        "Each bar is a predicted runtime, split by cluster. The colour that changes most "
+        "decides the ranking.",
         height=rows_height(seconds.shape[1]) + 50,
         barmode="stack",
         legend_traceorder="normal",
@@ -163,7 +164,8 @@ def frontier_chart(options: pd.DataFrame, colours: Colours, goal: Goal) -> Chart
         f"{edge.index[0]} is both the fastest and the cheapest of those with a price"
         if len(edge) == 1
         else f"Only {listed(edge.index, most=4)} are worth their price",
-        "Lower left is better. A hollow platform is beaten on both time and cost; a streak is a 90% interval.",
+        "Lower left is better. A hollow platform is beaten on both time and cost; a streak "
+        "is a 90% interval.",
         showlegend=False,
         **_time_and_cost_axes(figure, priced, goal, size, unit),
     )

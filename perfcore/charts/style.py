@@ -5,6 +5,7 @@ vanish on a white or a near-black page. Text and grid colours are left to the pa
 """
 
 import math
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -87,9 +88,10 @@ def ratio_axis(lowest: float, highest: float, title: str) -> dict[str, Any]:
     }
 
 
-def row_axis(names: Iterable[object]) -> dict[str, Any]:
-    """A y axis whose rows 0, 1, 2... run downwards under these names, which may repeat or look like numbers."""
-    labels = [chart_label(shorten(str(name))) for name in names]
+def row_axis(names: Iterable[object], wrap: int = 36) -> dict[str, Any]:
+    """A y axis whose rows 0, 1, 2... run downwards. The names may repeat, or look like numbers."""
+    lines = (textwrap.wrap(shorten(str(name), 72), wrap) for name in names)
+    labels = ["<br>".join(map(chart_label, name)) for name in lines]
     return {
         "tickvals": list(range(len(labels))),
         "ticktext": labels,

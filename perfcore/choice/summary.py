@@ -14,7 +14,17 @@ _EXPORTED = {
     "measured": "measured_seconds",
     "seconds": "seconds_used",
 }
-_KEPT = ("speedup", "nodes", "cost", "kwh", "fastest_chance", "best_chance", "within_chance", "tied", "frontier")
+_KEPT = (
+    "speedup",
+    "nodes",
+    "cost",
+    "kwh",
+    "fastest_chance",
+    "best_chance",
+    "within_chance",
+    "tied",
+    "frontier",
+)
 
 
 def as_rows(options: pd.DataFrame) -> pd.DataFrame:
@@ -27,7 +37,11 @@ def in_words(options: pd.DataFrame, goal: Goal) -> pd.DataFrame:
     def written(column: str, write: Callable[[float], str]) -> pd.Series:
         return options.get(column, pd.Series(index=options.index, dtype=float)).map(write, na_action="ignore")
 
-    time, low, high = ("predicted", "predicted_low", "predicted_high") if "predicted" in options else ("seconds", "low", "high")
+    time, low, high = (
+        ("predicted", "predicted_low", "predicted_high")
+        if "predicted" in options
+        else ("seconds", "low", "high")
+    )
     is_estimate = options[high] > options[low]
     spans = [f"{duration(a)} to {duration(b)}" for a, b in zip(options[low], options[high], strict=True)]
     columns = {

@@ -7,10 +7,13 @@ import threading
 import time
 import webbrowser
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from perfcore.cli.shell import Commands, add_command, warn
+from perfcore.choice.goals import OBJECTIVES, Goal, Job
+from perfcore.cli.shell import Commands, add_command, open_study, progress_bar, show, warn
 from perfcore.errors import PerfcoreError
+from perfcore.progress import part_of
 from perfcore.resources import APP_ROOT
 
 _LOOPBACK = "127.0.0.1"
@@ -29,6 +32,42 @@ def register(commands: Commands) -> None:
         help="let others on your network in; each gets a private, temporary copy of the demos",
     )
     parser.add_argument("--address", help="with --classroom, the one address to listen on (default: all)")
+
+    parser = add_command(commands, "report", "Write a recommendation as one HTML file.", _report)
+    parser.add_argument("--reference", help="the platform that the app was measured on")
+    parser.add_argument("--app", action="append", required=True, help="repeat it for a mix of apps")
+    parser.add_argument("--runs", type=int, action="append", help="how often each --app runs (default: 1)")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--input", help="default: the largest that ran on the most platforms")
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--steps", type=int, help="the whole run's steps, if only its start was traced")
+    parser.add_argument("--best", choices=list(OBJECTIVES), default="time", help="what to minimise")
+    parser.add_argument("--deadline", type=float, metavar="SECONDS")
+    parser.add_argument("--budget", type=float, help="in the currency of your prices")
+    parser.add_argument("--model", help="a saved recipe (default: the study's model)")
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    from perfcore.report.page import render
+
+    apps, out = arguments.app, arguments.out
+    runs = arguments.runs or [1] * len(apps)
+    if len(runs) != len(apps):
+        raise PerfcoreError("Give one --runs for each --app, or none.")
+    size = {name: getattr(arguments, name) for name in ("input", "threads", "steps")}
+    if len(apps) > 1 and any(value is not None for value in size.values()):
+        raise PerfcoreError("--input, --threads and --steps describe one app, not a mix.")
+    if out.is_file() and out.suffix.lower() not in (".html", ".htm") and out.stat().st_size:
+        raise PerfcoreError(f"{out} exists and is not a web page, so it is left alone: choose another --out.")
+    jobs = [Job(app, runs=count, **size) for app, count in zip(apps, runs, strict=True)]
+    goal = Goal(arguments.best, arguments.deadline, arguments.budget)
+    study = open_study(arguments)
+    with progress_bar() as progress:
+        decision = study.decide(arguments.reference, jobs, goal, arguments.model, part_of(progress, 0, 2))
+        out.write_text(render(study, decision, arguments.model, part_of(progress, 1, 2)), encoding="utf-8")
+    for caution in decision.cautions:
+        warn(caution)
+    show(arguments, {"recommendation": decision.sentence, "simulated": study.simulated, "file": str(out)})
 
 
 def _serve(arguments: argparse.Namespace) -> None:

@@ -29,7 +29,7 @@ class Decision:
     """Which option, by how much, and how sure."""
     options: pd.DataFrame
     """Best first, as `choice.options.ranked` gives them. `seconds` is the time that the choice rests on;
-    for a choice of platform, predicted, predicted_low, predicted_high, measured and speedup stand beside it."""
+    a choice of platform also has predicted, predicted_low, predicted_high, measured and speedup."""
     cautions: list[str]
     """What weakens this recommendation."""
     notes: list[str]
@@ -75,7 +75,9 @@ class Deciding(Modelling):
         options["weaker_evidence"] = sum(one.times["weaker_evidence"].astype(int) for one in found) > 0
         options["speedup"] = options.at[reference, "seconds"] / options["seconds"]
         notes = list(dict.fromkeys(note for one in found for note in one.notes))
-        return self._decision(options, goal, reference, reference, found, _cautions(options, goal, found), notes)
+        return self._decision(
+            options, goal, reference, reference, found, _cautions(options, goal, found), notes
+        )
 
     def decide_nodes(self, decision: Decision) -> Decision:
         """The best platform and number of nodes for a decision's one job, if it has run at several sizes."""
@@ -88,7 +90,9 @@ class Deciding(Modelling):
         outlook, notes = at_other_sizes(self, decision.reference, found)
         options = ranked(mixed([(found.job.runs, outlook)]), decision.goal)
         options = options.join(outlook.table[["platform", "ranks"]])
-        as_run = options.index[(options["platform"] == decision.reference) & (options["ranks"] == found.job.threads)]
+        as_run = options.index[
+            (options["platform"] == decision.reference) & (options["ranks"] == found.job.threads)
+        ]
         return self._decision(options, decision.goal, decision.reference, as_run[0], [found], [], notes)
 
     def next_measurement(self, decision: Decision, recipe: str | None = None) -> Measurement:
@@ -118,7 +122,9 @@ class Deciding(Modelling):
             return f"this mix of {counted(len(found), 'app')}"
         job = found[0].job
         inputs, threads = map(set, zip(*self.sizes(reference, job.app), strict=True))
-        details = [job.input] * (len(inputs) > 1) + [counted(job.threads or 1, "thread")] * (len(threads) > 1 and with_threads)
+        details = [job.input] * (len(inputs) > 1) + [counted(job.threads or 1, "thread")] * (
+            len(threads) > 1 and with_threads
+        )
         details += [counted(job.steps, "step")] if job.steps else []
         name = f"{job.app} ({', '.join(filter(None, details))})" if any(details) else job.app
         return name if job.runs == 1 else f"{name} {job.runs:g} times"
@@ -136,13 +142,21 @@ def _cautions(options: pd.DataFrame, goal: Goal, found: list[Prospect]) -> list[
     cautions = []
     name, best = options.index[0], options.iloc[0]
     if best["weaker_evidence"]:
-        cautions.append(f"No app has run on {name}: its time is worked out from its rates, which is weaker evidence.")
+        cautions.append(
+            f"No app has run on {name}: its time is worked out from its rates, which is weaker evidence."
+        )
     for one in found:
-        if one.forecast and one.forecast.unfamiliar_share > _MUCH_UNFAMILIAR and not options["is_measured"].all():
+        if (
+            one.forecast
+            and one.forecast.unfamiliar_share > _MUCH_UNFAMILIAR
+            and not options["is_measured"].all()
+        ):
             cautions.append(
                 f"{percent(one.forecast.unfamiliar_share)} of the time of {one.job.app} is unlike anything "
                 "that the model learned from, so its intervals are wider."
             )
+        # These say that the times are for a part of the run, or rest on too little of it.
+        cautions += [note for note in one.notes if "is partial" in note or "too short" in note]
     if len(left_out := options.index[~options["considered"]]):
         cautions.append(f"Left out for want of a price or a power draw: {listed(left_out)}.")
     if lacking := sorted({platform for one in found for platform in one.times.index} - set(options.index)):

@@ -46,7 +46,8 @@ def next_measurement(study: Deciding, decision: Decision, recipe: str | None) ->
     probe = probes.iloc[0]
     if study.run_records()[found.run_id]["kind"] != "regions":
         advice = (
-            f"Trace the first few steps of {job.app} on {platform}. Its region “{probe['region']}” matters most: "
+            f"Trace the first few steps of {job.app} on {platform}. Its region "
+            f"“{probe['region']}” matters most: "
             "timing that alone"
         )
     elif probe["share"] > 0.999:
@@ -77,7 +78,8 @@ def _nothing_unmeasured(study: Deciding, decision: Decision, real: pd.DataFrame)
 
 def _calibration(platform: str) -> Measurement:
     return Measurement(
-        f"Run the kernels on {platform} and import the file, so that its ratios are learned from measurements.",
+        f"Run the kernels on {platform} and import the file, so that its ratios are learned "
+        "from measurements.",
         command("perfcore", "calibrate", f"--platform={platform}", "--out", "calibration.json"),
     )
 
@@ -86,11 +88,13 @@ def _command(study: Deciding, found: Prospect, platform: str, partial: bool) -> 
     # A report travels, so it names the study's file but not the folders above it.
     where = study.name if study.path.parent == studies_folder().resolve() else study.path.name
     labels = [f"--study={where}", f"--app={found.job.app}", f"--platform={platform}"]
-    labels += [f"--input={found.job.input}"] * bool(found.job.input) + ["--partial"] * partial
+    labels += [f"--input={found.job.input}"] * bool(found.job.input)
     record = study.run_records()[found.run_id]
     if record["kind"] == "regions":
-        return command("perfcore", "import", "times.csv", *labels)
+        return command("perfcore", "import", "times.csv", *labels, *["--partial"] * partial)
     if record["format"] in ("paraver", "pytorch"):  # a trace pairs best with one made by the same tool
-        return command("perfcore", "import", "YOUR_TRACE", *labels)
+        return command("perfcore", "import", "YOUR_TRACE", *labels, *["--partial"] * partial)
+    if partial:
+        labels.append(f"--seconds={min(max(round(record['wall_seconds'] / 5), 5), 60)}")
     launcher = ["mpirun", "-n", record["ranks"]] if record["ranks"] > 1 else []
     return command("perfcore", "record", *labels, "--", *launcher, "YOUR_PROGRAM")

@@ -53,20 +53,24 @@ def sizes(study: Modelling, reference: str, app: str) -> list[tuple[str, int]]:
 def prospect(
     study: Modelling, reference: str, job: Job, use_measured: bool, recipe: str | None, progress: Progress
 ) -> Prospect:
-    present = {(run["input"], run["threads"]) for run in study.find_runs(job.app, reference, job.input, job.threads)}
+    present = {
+        (run["input"], run["threads"]) for run in study.find_runs(job.app, reference, job.input, job.threads)
+    }
     input, threads = next(size for size in sizes(study, reference, job.app) if size in present)
-    job, run_id = replace(job, input=input, threads=threads), study.find_run(job.app, reference, input, threads)
+    job, run_id = (
+        replace(job, input=input, threads=threads),
+        study.find_run(job.app, reference, input, threads),
+    )
     measured, noise = _measured(study, reference, job, progress)
-    extent = {"steps": job.steps, "full_seconds": job.full_seconds, "traced_steps": job.traced_steps}
+    extent = job.steps, job.full_seconds, job.traced_steps
     try:
-        forecast = study.forecast(reference, job.app, input, threads, **extent, recipe=recipe, progress=progress)
+        forecast = study.forecast(reference, job.app, input, threads, *extent, recipe, progress)
+        predicted, draws, notes = forecast.table.set_index("platform"), forecast.draws, list(forecast.notes)
     except NotEnoughDataError as refusal:
         if len(measured) < 2 or not use_measured:
             raise
         forecast, notes = None, [f"Only measured times are compared. {refusal}"]
         predicted, draws = pd.DataFrame(columns=["seconds", "low", "high"], dtype=float), pd.DataFrame()
-    else:
-        predicted, draws, notes = forecast.table.set_index("platform"), forecast.draws, list(forecast.notes)
 
     used = measured if use_measured else measured[measured.index == reference]
     times = predicted.reindex(
@@ -104,7 +108,8 @@ def at_other_sizes(study: Modelling, reference: str, found: Prospect) -> tuple[O
     scaled = [name for name, counts in counts_on.items() if len(counts) > 1]
     if not scaled:
         raise NotEnoughDataError(
-            f"To choose a number of nodes, import runs of {job.app} at two or more rank counts on one platform."
+            f"To choose a number of nodes, import runs of {job.app} at two or more rank "
+            "counts on one platform."
         )
     lender = max(scaled, key=lambda name: (len(counts_on[name]), name == reference))
     most = max(counts_on[lender])
@@ -129,14 +134,19 @@ def at_other_sizes(study: Modelling, reference: str, found: Prospect) -> tuple[O
     result = outlook(table, spread)
     borrowers = [name for name in found.times.index if name not in curves]
     notes = [f"{listed(borrowers)}: taken to scale as {lender} does."] if borrowers else []
-    return replace(result, table=result.table.join(table[["platform", "ranks"]])), [*notes, *curves[lender].notes]
+    return replace(result, table=result.table.join(table[["platform", "ranks"]])), [
+        *notes,
+        *curves[lender].notes,
+    ]
 
 
 def _measured(study: Modelling, reference: str, job: Job, progress: Progress) -> tuple[pd.Series, pd.Series]:
     """Wall times by platform, and their relative spread. An extended run has none: only its start was run."""
     pairs = study.pairs(reference, study._counter_source(reference, job.app), progress)
     cases = pairs.cases
-    (case,) = cases.index[(cases["app"] == job.app) & (cases["input"] == job.input) & (cases["threads"] == job.threads)]
+    (case,) = cases.index[
+        (cases["app"] == job.app) & (cases["input"] == job.input) & (cases["threads"] == job.threads)
+    ]
     measured = pairs.measured.loc[case].dropna()
     measured[reference] = cases.at[case, "seconds"]
     if job.steps or job.full_seconds or job.traced_steps:

@@ -17,7 +17,9 @@ from perfcore.ui.navigation import PAGES, link
 _REDRAW_SECONDS = 0.1
 
 
-def show_chart(chart: Chart, *, key: str | None = None, on_click: Any = "ignore") -> Any:
+def show_chart(
+    chart: Chart, *, key: str | None = None, on_click: Any = "ignore", selection_mode: Any = "points"
+) -> Any:
     """The finding, the figure, and how to read it. `on_click` is Streamlit's `on_select`."""
     with st.container(gap="xxsmall"):
         st.subheader(text.markdown(chart.finding), anchor=False)
@@ -25,7 +27,7 @@ def show_chart(chart: Chart, *, key: str | None = None, on_click: Any = "ignore"
             chart.figure,
             key=key,
             on_select=on_click,
-            selection_mode="points",
+            selection_mode=selection_mode,
             config={"displaylogo": False, "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"]},
             alt=chart.finding,
         )

@@ -11,12 +11,13 @@ import streamlit as st
 
 from perfcore import Study
 from perfcore.errors import StudyError
+from perfcore.study.demos import DEMO_NAMES
 from perfcore.study.location import SUFFIX, locate, named_study, studies_folder, study_names
 from perfcore.ui import classroom
 from perfcore.ui.elements import plain_errors
 from perfcore.ui.navigation import go_to
 
-DEMOS = {"demo": "simulated", "measured-demo": "measured"}
+DEMOS = tuple(DEMO_NAMES.values())
 _TITLES = {"demo": "Simulated demo", "measured-demo": "Measured demo"}
 _building = threading.Lock()
 
@@ -44,7 +45,7 @@ def open_named(name: str) -> Study:
     if name not in DEMOS or (classroom.active() and path.exists()):
         return Study(path)
     with _building:
-        demo = Study.demo(DEMOS[name]) if hasattr(Study, "demo") else Study("blank")
+        demo = Study(name)
         if not classroom.active():
             return demo
         with demo.store.reading():  # so that nobody writes meanwhile
@@ -71,17 +72,23 @@ def show_study_menu(study: Study | None) -> None:
             name = st.text_input("Name of a new study", unused_name("my-study"))
             if st.form_submit_button("Create study", icon=":material/add:"):
                 go_to("data", study=create(name.strip()).name)
-        if study is not None:
-            st.download_button(
-                "Download this study",
-                lambda: _exported(study),
-                f"{study.name}{SUFFIX}",
-                icon=":material/download:",
-                on_click="ignore",
-                help="One file with all its runs, prices and recipes. Anyone with perfcore can open it.",
-            )
-        if not classroom.active():
-            _offer_opening()
+        show_sharing(study, key="menu")
+
+
+def show_sharing(study: Study | None, key: str) -> None:
+    """Download the open study, or take in someone else's."""
+    if study is not None:
+        st.download_button(
+            "Download this study",
+            lambda: _exported(study),
+            f"{study.name}{SUFFIX}",
+            key=f"{key}_download",
+            icon=":material/download:",
+            on_click="ignore",
+            help="One file with all its runs, prices and recipes. Anyone with perfcore can open it.",
+        )
+    if not classroom.active():
+        _offer_opening(key)
 
 
 def _exported(study: Study) -> bytes:
@@ -89,9 +96,9 @@ def _exported(study: Study) -> bytes:
         return study.export(Path(scratch) / f"copy{SUFFIX}").read_bytes()
 
 
-def _offer_opening() -> None:
+def _offer_opening(key: str) -> None:
     opened = st.session_state.setdefault("studies_opened", 0)
-    upload = st.file_uploader("Open a study file", type=SUFFIX, key=f"study_file_{opened}")
+    upload = st.file_uploader("Open a study file", type=SUFFIX, key=f"{key}_file_{opened}")
     if upload is not None:
         with TemporaryDirectory(prefix="perfcore-") as scratch:
             name = unused_name("-".join(re.findall(r"\w+", Path(upload.name).stem[:60])) or "study")

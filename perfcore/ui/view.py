@@ -11,6 +11,7 @@ import streamlit as st
 from perfcore import Study
 from perfcore.charts.style import platform_colours
 from perfcore.study.location import DEFAULT_STUDY
+from perfcore.study.recipes import DEFAULT_RECIPE
 from perfcore.ui import caching, classroom, studies
 from perfcore.ui.navigation import CHOICES
 
@@ -68,7 +69,7 @@ class View:
 
     @cached_property
     def references(self) -> list[str]:
-        return self.cached(_references, self.study)
+        return self.study.references()
 
     @cached_property
     def reference(self) -> str | None:
@@ -84,7 +85,8 @@ class View:
 
     @cached_property
     def models(self) -> list[str]:
-        return sorted(self.study.documents("recipe"))
+        tried = sorted(self.study.documents("trial"))
+        return [DEFAULT_RECIPE] * (self.study.model_name() is not None) + tried
 
     @cached_property
     def model(self) -> str | None:
@@ -121,12 +123,6 @@ class View:
 
 def _is_empty(study: Study) -> bool:
     return not study.run_records() and study.fact_sources().empty
-
-
-def _references(study: Study) -> list[str]:
-    return (
-        list(study.references()) if hasattr(study, "references") else list(study.runs()["platform"].unique())
-    )
 
 
 def _apps(study: Study, reference: str | None) -> list[str]:

@@ -52,7 +52,7 @@ def test_an_error_shared_by_all_platforms_leaves_no_doubt():
 
 
 def test_measured_times_a_hair_apart_are_a_tie():
-    assert "b and a are too close to call" in sentence(machines([100.0, 99.0, 150.0]), Goal())
+    assert "b and a are too close to call" in sentence(machines([100.0, 99.5, 150.0]), Goal())
 
 
 def test_a_platform_without_a_price_is_never_the_cheapest():

@@ -1,0 +1,1 @@
+"""One self-contained page on a decision. Compare shows the same charts and words."""

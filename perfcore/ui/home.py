@@ -1,0 +1,58 @@
+"""Home: the short answer, and the way to the rest."""
+
+import streamlit as st
+
+from perfcore.charts.comparison import runtime_chart
+from perfcore.ui.decision import show_recommendation
+from perfcore.ui.elements import plain_errors, show_chart, show_empty
+from perfcore.ui.navigation import link
+from perfcore.ui.view import View
+from perfcore.wording import counted
+
+
+def show_answer(view: View) -> None:
+    if view.app is None:
+        show_empty(
+            "This study has no runs yet",
+            "Upload a table of times or a trace. To look round first, pick a demo under Study.",
+        )
+        return
+    with plain_errors():
+        decision = view.cached(
+            view.study.decide, view.reference, view.app, recipe=view.model, activity="Predicting"
+        )
+        with show_recommendation(decision), st.container(horizontal=True):
+            link("compare", "Weigh cost, deadlines and the reasons")
+            if view.is_demo:
+                link("data", "Use your own measurements")
+        show_chart(runtime_chart(decision.options, view.colours, decision.reference, decision.goal))
+
+
+def show_path(view: View) -> None:
+    apps = view.runs.loc[view.runs["role"] == "app", "app"].nunique()
+    held = f"This study has {counted(apps, 'app')} on {counted(view.runs['platform'].nunique(), 'platform')}."
+    steps = [
+        ("1 · Data", f"Measure a few apps on every machine, and yours on just one. {held}", "data"),
+        (
+            "2 · Explore",
+            "Runs are cut into bursts. Some kinds gain much from a machine, some little.",
+            "clusters",
+        ),
+        (
+            "3 · Model",
+            "A model learns each kind's ratio, and is tested on apps that it has not seen.",
+            "methods",
+        ),
+        (
+            "4 · Decide",
+            "Your app's bursts get their ratios, which add up to a time on each machine.",
+            "compare",
+        ),
+    ]
+    st.subheader("How it works", anchor=False)
+    grid = st.grid(4, min_column_width=190)
+    for title, words, page in steps:
+        with grid.card(title):
+            st.markdown(words)
+            link(page)
+    link("learn", "New to this? Take the six short lessons")
