@@ -10,4 +10,4 @@ with open_page(
     title="Which machine should I run on?",
 ) as view:
     home.show_answer(view)
-    home.show_path(view)
+    home.show_path()

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from perfcore.charts.style import Chart, chart, cluster_colour, faded, row_axis, rows_height, shorten
+from perfcore.charts.style import Chart, chart, cluster_colour, faded, row_axis, rows_height, shorten, wrapped
 from perfcore.text import chart_label
-from perfcore.wording import counted, percent
+from perfcore.wording import counted, number, percent
 
 MOST_BUBBLES = 1200
 _MOST_FEATURES = 8
@@ -21,7 +21,7 @@ def with_shares(rows: pd.DataFrame) -> pd.DataFrame:
 
 def bubbles(rows: pd.DataFrame, x: pd.Series, y: pd.Series, chosen: int | None, largest: float) -> go.Scatter:
     """One bubble a row, coloured by cluster and sized by time. A click gives back the cluster."""
-    colours = {number: cluster_colour(number) for number in rows["cluster"].unique()}
+    colours = {cluster: cluster_colour(cluster) for cluster in rows["cluster"].unique()}
     return go.Scatter(
         x=x[rows.index].to_numpy(),
         y=y[rows.index].to_numpy(),
@@ -69,7 +69,7 @@ def share_chart(rows: pd.DataFrame, summary: pd.DataFrame, app: str | None, chos
     own = rows[rows["app"] == app].groupby("cluster")["share"].sum()
     own = (own / own.sum()).reindex(summary["cluster"], fill_value=0).to_numpy()
     study = summary["time_share"].to_numpy()
-    colours = [cluster_colour(number) for number in summary["cluster"]]
+    colours = [cluster_colour(cluster) for cluster in summary["cluster"]]
     figure = go.Figure(
         [
             go.Bar(
@@ -117,7 +117,7 @@ def profile_chart(profile: pd.DataFrame, summary: pd.DataFrame) -> Chart:
     figure = go.Figure(
         go.Heatmap(
             z=scores.to_numpy(),
-            text=values.map("{:.3g}".format, na_action="ignore").fillna("").to_numpy(),
+            text=values.map(number, na_action="ignore").fillna("").to_numpy(),
             texttemplate="%{text}",
             zmin=-2.5,
             zmax=2.5,
@@ -143,8 +143,8 @@ def profile_chart(profile: pd.DataFrame, summary: pd.DataFrame) -> Chart:
 def _stepped(clusters: pd.Series, colours: dict[int, str]) -> dict[str, Any]:
     numbers = sorted(colours)
     scale = [
-        [(position + edge) / len(numbers), colours[number]]
-        for position, number in enumerate(numbers)
+        [(position + edge) / len(numbers), colours[cluster]]
+        for position, cluster in enumerate(numbers)
         for edge in (0, 1)
     ]
     return {
@@ -157,4 +157,5 @@ def _stepped(clusters: pd.Series, colours: dict[int, str]) -> dict[str, Any]:
 
 def _feature_axis(values: pd.Series) -> dict[str, Any]:
     is_wide = values.min() > 0 and values.max() > 50 * values.min()
-    return {"title": chart_label(values.name), "type": "log" if is_wide else "linear", "zeroline": False}
+    title = wrapped(str(values.name), 44)
+    return {"title": title, "type": "log" if is_wide else "linear", "zeroline": False}

@@ -31,8 +31,7 @@ def runtime_chart(options: pd.DataFrame, colours: Colours, reference: str, goal:
             error_x={
                 "array": ((shown["predicted_high"] - shown["bar"]) / size).where(is_predicted),
                 "arrayminus": ((shown["bar"] - shown["predicted_low"]) / size).where(is_predicted),
-                "color": NEUTRAL,
-                "thickness": 2.5,
+                "thickness": 2,
                 "width": 6,
             },
             hovertext=[
@@ -76,7 +75,7 @@ def runtime_chart(options: pd.DataFrame, colours: Colours, reference: str, goal:
         reading += " A diamond is a measured time, which the model was not shown."
     return chart(
         figure,
-        f"{first} {verb} fastest; {last} takes {spread:.2g} times as long"
+        f"{first} {verb} fastest; {last} takes {spread:.1f} times as long"
         if spread >= 1.1
         else f"All platforms lie within {percent(spread - 1)} of each other",
         reading,
@@ -230,7 +229,7 @@ def nodes_chart(options: pd.DataFrame, colours: Colours, goal: Goal) -> Chart:
         "Where a line flattens, more nodes cost more and save little. A hollow point misses your limits.",
         showlegend=True,
         xaxis={"title": "Ranks", "type": "log", "tickvals": sorted(set(options["ranks"]))},
-        yaxis={"title": f"Runtime ({unit})", "type": "log"},
+        yaxis={"title": f"Runtime ({unit})", "type": "log", "dtick": "D2", "minorloglabels": "complete"},
     )
 
 

@@ -74,7 +74,7 @@ def importance_chart(importance: pd.DataFrame) -> Chart:
         height=70 + 30 * len(shares),
         hovermode=False,
         xaxis={"title": "Share of the importance", "tickformat": ".0%"},
-        yaxis=row_axis(shares.index),
+        yaxis=row_axis(shares.index, wrap=60),
     )
 
 

@@ -23,7 +23,7 @@ from perfcore.wording import percent
 
 _BINS = 48
 _MOST_ROWS = 40
-_QUANTILES = {"least": 0.005, "low": 0.1, "high": 0.9, "most": 0.995}
+_QUANTILES = {"least": 0.001, "low": 0.1, "high": 0.9, "most": 0.999}
 _READING = (
     "A bubble is a set of like bursts, sized by time and coloured by cluster. The band "
     "holds 80% of the time, "
@@ -138,7 +138,7 @@ def _strips(
                 marker_color=[faded(colours.get(name, NEUTRAL), 0.2) for name in table.index],
                 hoverinfo="skip",
             ),
-            bubbles(shown, shown["ratio"].clip(*10.0 ** np.array(axis["range"])), y, None, 13),
+            bubbles(shown, shown["ratio"], y, None, 13),
             go.Scatter(
                 x=table["overall"],
                 y=np.arange(len(table)),
@@ -166,7 +166,7 @@ def _strips(
 
 
 def _axis(table: pd.DataFrame, subject: str, reference: str) -> dict[str, Any]:
-    title = chart_label(f"◂ faster    {subject} over time on {reference}    slower ▸")
+    title = chart_label(f"← faster  |  {subject} over time on {reference}  |  slower →")
     return ratio_axis(table["least"].min(), table["most"].max(), title)
 
 

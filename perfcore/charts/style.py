@@ -90,8 +90,7 @@ def ratio_axis(lowest: float, highest: float, title: str) -> dict[str, Any]:
 
 def row_axis(names: Iterable[object], wrap: int = 36) -> dict[str, Any]:
     """A y axis whose rows 0, 1, 2... run downwards. The names may repeat, or look like numbers."""
-    lines = (textwrap.wrap(shorten(str(name), 72), wrap) for name in names)
-    labels = ["<br>".join(map(chart_label, name)) for name in lines]
+    labels = [wrapped(shorten(str(name), 72), wrap) for name in names]
     return {
         "tickvals": list(range(len(labels))),
         "ticktext": labels,
@@ -99,6 +98,11 @@ def row_axis(names: Iterable[object], wrap: int = 36) -> dict[str, Any]:
         "showgrid": False,
         "zeroline": False,
     }
+
+
+def wrapped(words: str, width: int) -> str:
+    """A label in several lines, which Plotly does not make by itself."""
+    return "<br>".join(map(chart_label, textwrap.wrap(words, width)))
 
 
 def rows_height(rows: int) -> int:

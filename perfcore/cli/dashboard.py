@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from perfcore import warming
 from perfcore.choice.goals import OBJECTIVES, Goal, Job
 from perfcore.cli.shell import Commands, add_command, open_study, progress_bar, show, warn
 from perfcore.errors import PerfcoreError
@@ -100,6 +101,7 @@ def serve(
 
         from streamlit.web import cli
 
+        warming.start(with_demos=classroom)
         threading.Thread(target=_announce, args=(address, port, classroom, open_browser), daemon=True).start()
         flags = [f"--{name}={value}" for name, value in streamlit_options(address, port, classroom).items()]
         cli.main(["run", str(APP_ROOT / "app.py"), *flags], standalone_mode=False)
@@ -138,7 +140,7 @@ def _free_port(address: str, wanted: int | None) -> int:
 
 
 def _announce(address: str, port: int, classroom: bool, open_browser: bool) -> None:
-    """Once the server answers, say where; then load what the first page needs while the browser starts."""
+    """Once the server answers, say where."""
     local = _LOOPBACK if address == _EVERY_INTERFACE else address
     while True:
         with suppress(OSError), socket.create_connection((local, port)):

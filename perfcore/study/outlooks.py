@@ -21,6 +21,7 @@ USUAL_NOISE = 0.02
 """How much a time is taken to vary from run to run, in a study without repeats."""
 _Z90 = NormalDist().inv_cdf(0.95)
 _DOUBLINGS = (2, 4)
+_BORROWED_REACH = 1.1
 
 
 @dataclass(frozen=True)
@@ -117,12 +118,15 @@ def at_other_sizes(study: Modelling, reference: str, found: Prospect) -> tuple[O
     curves = {name: scale(study, job.app, name, counts, job.input) for name in scaled}
 
     rows, draws = {}, {}
-    doubt = np.random.default_rng(1).normal(size=len(found.draws)) / _Z90
+    random = np.random.default_rng(1)
     for platform, times in found.times.iterrows():
+        doubt = random.normal(size=len(found.draws)) / _Z90  # each machine meets its own limits
         curve = curves.get(str(platform), curves[lender]).table
         for count, point in curve.iterrows():
             factor = point["seconds"] / curve.at[job.threads, "seconds"]
             reach = 1.0 if count == job.threads else math.sqrt(point["high"] / point["low"])
+            if platform not in curves:
+                reach = max(reach, _BORROWED_REACH ** abs(math.log2(count / job.threads)))
             nodes = _nodes(study, found.run_id, str(platform), count)
             name = f"{platform} with {count} ranks on {nodes} node{'s' * (nodes > 1)}"
             draws[name] = found.draws[platform] * factor * reach**doubt
@@ -133,7 +137,11 @@ def at_other_sizes(study: Modelling, reference: str, found: Prospect) -> tuple[O
     table["low"], table["high"] = spread.quantile([0.05, 0.95]).to_numpy()
     result = outlook(table, spread)
     borrowers = [name for name in found.times.index if name not in curves]
-    notes = [f"{listed(borrowers)}: taken to scale as {lender} does."] if borrowers else []
+    notes = (
+        [f"{listed(borrowers)}: taken to scale as {lender} does, give or take 10% a doubling."]
+        if borrowers
+        else []
+    )
     return replace(result, table=result.table.join(table[["platform", "ranks"]])), [
         *notes,
         *curves[lender].notes,

@@ -13,14 +13,9 @@ from perfcore.choice.summary import as_rows, in_words
 from perfcore.errors import NotEnoughDataError
 from perfcore.report.charts import cluster_times
 from perfcore.study.deciding import Decision
-from perfcore.ui.elements import plain_errors, show_chart, show_empty
+from perfcore.ui.elements import show_chart, show_empty
+from perfcore.ui.platform_figures import edit_figures
 from perfcore.ui.view import View
-
-_FIGURES = {
-    "price_per_hour": "Price of a node for an hour",
-    "watts": "Power of a node (W)",
-    "cores": "Cores a node",
-}
 
 
 def decide(view: View, jobs: list[Job], goal: Goal) -> tuple[Decision, bool]:
@@ -44,7 +39,7 @@ def offer_downloads(view: View, decision: Decision) -> None:
         return render(view.study, decision, view.model)
 
     stem = "-".join(re.findall(r"\w+", decision.work, re.ASCII)) or "app"
-    with st.container(horizontal=True, gap="xsmall"):
+    with st.container(horizontal=True, gap="xsmall", width="content"):
         st.download_button(
             "Report",
             report,
@@ -83,25 +78,7 @@ def show_costs(view: View, decision: Decision) -> None:
         with charts:
             show_chart(comparison.energy_chart(options, view.colours))
     st.subheader("Your prices and power figures", anchor=False)
-    st.caption(
-        "These are made up, like the demo's machines. Double-click a cell to change it."
-        if view.simulated
-        else "Double-click a cell to enter a figure, in any one currency. None is ever assumed."
-    )
-    figures = view.study.platforms()[list(_FIGURES)]
-    edited = st.data_editor(
-        figures,
-        key=f"figures/{view.study.revision}",
-        column_config={"_index": st.column_config.TextColumn("Platform", disabled=True)}
-        | {name: st.column_config.NumberColumn(label, min_value=0) for name, label in _FIGURES.items()},
-        alt="Price, power and cores of each platform",
-    )
-    if not edited.equals(figures):
-        with plain_errors():
-            for name in figures.index:
-                if not edited.loc[name].equals(figures.loc[name]):
-                    view.study.set_platform(name, **edited.loc[name])
-            st.rerun()
+    edit_figures(view)
 
 
 def show_nodes(view: View, decision: Decision) -> None:

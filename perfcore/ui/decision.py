@@ -17,15 +17,16 @@ _MOST_IN_A_MIX = 20
 
 
 def show_recommendation(decision: Decision) -> DeltaGenerator:
-    """Returns the box, for links and buttons."""
+    """Returns the place beside the headline, for links and buttons."""
     best = decision.options.iloc[0]
     icon = "report" if not best["eligible"] else "balance" if best["tied"] else "emoji_events"
-    box = st.container(border=True, gap="xsmall", key="recommendation")
-    box.header(f":primary[{text.markdown(decision.headline)}]", icon=f":material/{icon}:", anchor=False)
+    box = st.container(border=True, gap="xxsmall", key="recommendation")
+    top = box.container(horizontal=True, vertical_alignment="center")
+    top.header(f":primary[{text.markdown(decision.headline)}]", icon=f":material/{icon}:", anchor=False)
     box.markdown(text.markdown(decision.sentence))
     for caution in decision.cautions:
         box.markdown(f":orange[:material/warning:] {text.markdown(caution)}")
-    return box
+    return top
 
 
 def ask_question(view: View) -> tuple[list[Job], Goal]:
@@ -57,7 +58,7 @@ def ask_question(view: View) -> tuple[list[Job], Goal]:
         budget = _limit("Budget", scope, "The most that it may cost, in the currency of your prices.")
         with st.popover("Mix of apps", icon=":material/stacks:"):
             runs, others = _ask_mix(view, scope)
-        with st.popover("Run", icon=":material/settings:"):
+        with st.popover("More", icon=":material/settings:"):
             job = _ask_run(view, scope)
             use_measured = st.toggle(
                 "Go by measured times where there are any",

@@ -7,7 +7,6 @@ from perfcore.ui.decision import show_recommendation
 from perfcore.ui.elements import plain_errors, show_chart, show_empty
 from perfcore.ui.navigation import link
 from perfcore.ui.view import View
-from perfcore.wording import counted
 
 
 def show_answer(view: View) -> None:
@@ -21,18 +20,16 @@ def show_answer(view: View) -> None:
         decision = view.cached(
             view.study.decide, view.reference, view.app, recipe=view.model, activity="Predicting"
         )
-        with show_recommendation(decision), st.container(horizontal=True):
-            link("compare", "Weigh cost, deadlines and the reasons")
+        with show_recommendation(decision):
+            link("compare", "Cost, deadlines and reasons")
             if view.is_demo:
-                link("data", "Use your own measurements")
+                link("data", "Use your own data")
         show_chart(runtime_chart(decision.options, view.colours, decision.reference, decision.goal))
 
 
-def show_path(view: View) -> None:
-    apps = view.runs.loc[view.runs["role"] == "app", "app"].nunique()
-    held = f"This study has {counted(apps, 'app')} on {counted(view.runs['platform'].nunique(), 'platform')}."
+def show_path() -> None:
     steps = [
-        ("1 · Data", f"Measure a few apps on every machine, and yours on just one. {held}", "data"),
+        ("1 · Data", "Measure a few apps on every machine, and your own on just one.", "data"),
         (
             "2 · Explore",
             "Runs are cut into bursts. Some kinds gain much from a machine, some little.",

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from perfcore.resources import APP_ROOT
-
 CHOICES = ("study", "app", "reference", "model", "cluster")
 """What is chosen once, holds across pages and is kept in the URL."""
 
@@ -45,16 +43,16 @@ def held_choices(**changes: str) -> dict[str, str]:
     return {key: st.query_params[key] for key in CHOICES if key in st.query_params} | changes
 
 
-def link(name: str, label: str | None = None, *, stretch: bool = False, **choices: str) -> None:
+def link(name: str, label: str | None = None, *, in_menu: bool = False, **choices: str) -> None:
     """A link to a page that keeps the user's choices, but for those given. The label is Markdown."""
-    if (APP_ROOT / script_of(name)).exists():
-        st.page_link(
-            script_of(name),
-            label=label or PAGES[name].title,
-            icon=f":material/{PAGES[name].icon}:",
-            width="stretch" if stretch else "content",
-            query_params=held_choices(**choices),
-        )
+    label = label or PAGES[name].title
+    st.page_link(
+        script_of(name),
+        label=label if in_menu else f":primary[**{label}**]",
+        icon=f":material/{PAGES[name].icon}:",
+        width="stretch" if in_menu else "content",
+        query_params=held_choices(**choices),
+    )
 
 
 def go_to(name: str, **choices: str) -> None:
@@ -64,13 +62,13 @@ def go_to(name: str, **choices: str) -> None:
 def show_menu(current: str) -> None:
     here = PAGES[current].step
     with st.container(gap="xxsmall"):
-        link("home", stretch=True)
+        link("home", in_menu=True)
         for position, step in enumerate(STEPS, 1):
             heading = f"{position} · {step}"
             st.caption(f":primary[**{heading}**]" if step == here else heading)
             _links_of(step)
         st.space("xsmall")
-        link("learn", stretch=True)
+        link("learn", in_menu=True)
         with st.expander("Advisers", expanded=here == "Advisers", type="compact"):
             _links_of("Advisers")
 
@@ -97,4 +95,4 @@ def show_next_step(current: str) -> None:
 def _links_of(step: str) -> None:
     for name, page in PAGES.items():
         if page.step == step:
-            link(name, stretch=True)
+            link(name, in_menu=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from perfcore import text
+from perfcore import text, warming
 from perfcore.ui import classroom, navigation, studies
 from perfcore.ui.elements import plain_errors
 from perfcore.ui.glossary import TERMS, explain_terms
@@ -41,6 +41,8 @@ def open_page(
 
     view = None
     with plain_errors():
+        with st.spinner("Starting"):
+            warming.wait()
         view = _open_study(picker)
     with picker:
         studies.show_study_menu(view.study if view else None)

@@ -51,12 +51,13 @@ def show_reasons(view: View, decision: Decision) -> None:
         show_chart(explanation.importance_chart(reasons["importance"]))
     if len(rules := reasons["rules"]):
         st.subheader("How the model tells the clusters apart", anchor=False)
-        for rule in rules.itertuples():
-            st.markdown(
-                f"- **{text.markdown(rule.behaviour)}:** {text.markdown(rule.rule)} :gray[(ratio {rule.ratio:.2f})]"
-            )
+        lines = (
+            f"- If {text.markdown(rule.rule)}: **{text.markdown(rule.behaviour)}**, ratio {rule.ratio:.2f}."
+            for rule in rules.itertuples()
+        )
+        st.markdown("\n".join(lines))
         st.caption(
-            f"These few rules put in the right cluster {percent(reasons['rule_fidelity'])} of the training time."
+            f"These few rules give the right cluster for {percent(reasons['rule_fidelity'])} of the time."
         )
     if len(similar := reasons["similar"]):
         st.subheader("The most similar bursts that the model learned from", anchor=False)
@@ -84,10 +85,17 @@ def show_certainty(view: View, decision: Decision) -> None:
         chance(options["fastest_chance"].max()),
         help=TERMS["chance fastest"],
         border=True,
+        height="stretch",
     )
     shares = [one.forecast.unfamiliar_share for one in decision.prospects if one.forecast]
     if shares := [share for share in shares if share >= 0]:
-        figures.metric("Unfamiliar time", percent(max(shares)), help=TERMS["unfamiliar time"], border=True)
+        figures.metric(
+            "Unfamiliar time",
+            percent(max(shares)),
+            help=TERMS["unfamiliar time"],
+            border=True,
+            height="stretch",
+        )
     with working("Testing the model on apps that it has not seen") as progress:
         accuracy = held_out_accuracy(view.study, decision.reference, view.model, progress)
     if accuracy is not None:
@@ -99,6 +107,7 @@ def show_certainty(view: View, decision: Decision) -> None:
             delta_arrow="off",
             help=f"{TERMS['held-out error']} {TERMS['baseline']}",
             border=True,
+            height="stretch",
         )
         st.markdown(text.markdown(accuracy.words))
         show_chart(accuracy.chart)

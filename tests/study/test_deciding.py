@@ -82,10 +82,10 @@ def test_the_fewest_nodes_that_meet_a_deadline_are_cheapest(study):
     def choice(deadline):
         return study.decide_nodes(study.decide("a", "solver", Goal("cost", deadline)))
 
-    assert choice(450).headline == "Choose b with 64 ranks on 8 nodes"
-    assert choice(450).options["cost"].iloc[0] == pytest.approx(8 * 0.1 * 400 / 3600)
+    assert choice(600).headline == "Choose b with 64 ranks on 8 nodes"
+    assert choice(600).options["cost"].iloc[0] == pytest.approx(8 * 0.1 * 400 / 3600)
     assert choice(5000).headline == "Choose b with 8 ranks on 1 node"
-    assert "b: taken to scale as a does." in choice(450).notes
+    assert choice(600).notes[0].startswith("b: taken to scale as a does")
 
 
 def test_nodes_are_not_guessed_from_one_size(learned):
