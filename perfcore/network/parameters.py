@@ -10,6 +10,7 @@ import numpy as np
 from perfcore.errors import PerfcoreError
 
 LARGE_MESSAGE_BYTES = 1 << 16
+_LEAST_MESSAGES = 5
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,22 @@ def fit_network(measurements: Iterable[Mapping[str, Any]]) -> Network | None:
         for scope in ("intra", "inter")
     )
     return Network(within, between) if within or between else None
+
+
+def guess_link(typical: Link, sizes: np.ndarray, seconds: np.ndarray) -> Link | None:
+    """A typical link, slowed or quickened to the times that messages took in a trace. None if too few."""
+    octaves = np.log2(sizes + 1).astype(int)
+    common = np.flatnonzero(np.bincount(octaves) >= _LEAST_MESSAGES)
+    medians = [(np.median(sizes[octaves == one]), np.median(seconds[octaves == one])) for one in common]
+    if not (points := [point for point in medians if point[1] > 0]):
+        return None
+    (small, quick), (large, slow) = points[0], points[-1]
+    bandwidth = (large - small) / (slow - quick) if slow > 2 * quick else 0
+    if bandwidth and quick > small / bandwidth:
+        return replace(typical, latency=float(quick - small / bandwidth), bandwidth=float(bandwidth))
+    # These sizes do not tell latency from bandwidth.
+    factor = float(slow / typical.seconds(large))
+    return typical.scaled(factor, 1 / factor)
 
 
 def _fit_link(measurements: list[Mapping[str, Any]], within_node: bool) -> Link | None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from perfcore.errors import PerfcoreError
 from perfcore.network import replay_engine as engine
-from perfcore.network.parameters import IDEAL, Link, Network
+from perfcore.network.parameters import IDEAL, UNKNOWN, Link, Network, guess_link
 from perfcore.network.replay_script import Script
 from perfcore.runs import Run
 from perfcore.text import listed
@@ -101,6 +101,21 @@ def replay(
     notes = tuple(_ODDITIES[kind].format(oddities[kind]) for kind in reported if oddities[kind])
     waiting = max(0.0, seconds - computation - transfer)
     return Replay(seconds, computation, waiting, transfer, float(unchanged / threads), notes)
+
+
+def network_seen(run: Run, scripts: Sequence[Script]) -> Network:
+    """The network that a trace was recorded on, as far as its own messages show it."""
+    nodes = placement(run)[run.thread_ranks]
+    seconds = np.concatenate([script.seen_seconds for script in scripts])
+    sizes = np.concatenate([script.sizes[script.messages.size] for script in scripts])
+    apart = np.concatenate(
+        [nodes[script.messages.sender] != nodes[script.messages.receiver] for script in scripts]
+    )
+    within, between = (
+        guess_link(typical, sizes[chosen], seconds[chosen])
+        for typical, chosen in zip(UNKNOWN.links(), ~np.isnan(seconds) & [~apart, apart], strict=True)
+    )
+    return Network(within, between)
 
 
 def _by_group(ratios: pd.Series | float, groups: np.ndarray) -> np.ndarray:

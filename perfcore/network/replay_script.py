@@ -79,6 +79,8 @@ class Script:
     """The distinct sizes of messages, in bytes."""
     synchronous: np.ndarray
     """Beside `sizes`: sent by MPI_Ssend, which is never eager."""
+    seen_seconds: np.ndarray
+    """Beside `messages`: from send to receipt, if the receiver was waiting for it alone; else NaN."""
     meetings: Meetings
     groups: np.ndarray
     """The group of each factor from FIRST_GROUP on."""
@@ -170,7 +172,8 @@ def write_script(
     steps.add(engine.SEND, mpi.slot[send], number)
     steps.add(engine.AWAIT_RECEIVE, mpi.slot[receive], number)
 
-    receives = np.bincount(receive, minlength=len(mpi.role)) > 0
+    received = np.bincount(receive, minlength=len(mpi.role))
+    receives = received > 0
     waits = np.flatnonzero(mpi.has(Role.WAIT_ALL) | (mpi.has(Role.WAIT) & ~receives))
     completes = np.where(mpi.has(Role.SEND, Role.SYNCHRONOUS_SEND)[send], send, -1)
     started = mpi.role[send] == Role.START_SEND
@@ -190,6 +193,7 @@ def write_script(
     quickest = pd.Series(lasted[setup]).groupby(mpi.table["name"].to_numpy()[setup]).transform("min")
     steps.add(engine.STAY, mpi.slot[setup], LIBRARY, quickest.to_numpy())
 
+    seen = (received[receive] == 1) & (mpi.start[receive] <= mpi.start[send])
     synchronous = mpi.role[send] == Role.SYNCHRONOUS_SEND
     size, keys = pd.factorize(2 * messages["bytes"].to_numpy()[matched].clip(0, 2**60) + synchronous)
     return Script(
@@ -197,6 +201,7 @@ def write_script(
         messages=engine.Messages(sender[matched], receiver[matched], size.astype(np.int32), post >= 0),
         sizes=keys // 2,
         synchronous=keys % 2 == 1,
+        seen_seconds=np.where(seen, mpi.end[receive] - mpi.start[send], np.nan).astype(np.float32),
         meetings=meetings,
         groups=groups,
         begins=begins,

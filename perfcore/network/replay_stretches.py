@@ -42,7 +42,7 @@ class StoredTrace:
     @classmethod
     def open(cls, store: Store, run_id: int, run: Run) -> "StoredTrace":
         if run.kind != "trace":
-            return cls(store, run_id, run, 0, "it is a profile, not a trace", False)
+            return cls(store, run_id, run, 0, "it is not a trace of MPI calls", False)
         counts = stored.call_counts(store, run_id)
         roles = {role_of(run.call_names[name]) for name in counts["name"].unique()} - {Role.NOT_MPI}
         obstacle = None

@@ -13,7 +13,7 @@ import pandas as pd
 from perfcore.errors import NotEnoughDataError
 from perfcore.models.convolution import TYPICAL_CORES, Core, Profile, time_shares
 from perfcore.network.parameters import IDEAL, UNKNOWN, Network
-from perfcore.network.replay import Replay, Stretch, placement, replay
+from perfcore.network.replay import Replay, Stretch, network_seen, placement, replay
 from perfcore.network.replay_stretches import STRETCH_CALLS, StoredTrace
 from perfcore.progress import Progress, silent
 from perfcore.store import measurements
@@ -44,7 +44,7 @@ class Workload:
         self._record = study.run_records()[run_id]
         with study.store.reading():  # opening the file costs more than these queries
             self.trace = StoredTrace.open(study.store, run_id, self.run)
-            self._own_network = study.network(self.run.platform) or UNKNOWN
+            self._measured_network = study.network(self.run.platform) or UNKNOWN
         self.is_sampled = sampled and self.trace.calls > STRETCH_CALLS
         self.ranks = max(self.run.thread_ranks) + 1
         self._cores: dict[tuple[str, int | None], Core] = {}
@@ -124,13 +124,16 @@ class Workload:
         )
         time = replay(self.run, self._stretches(progress), scaled, ratios, per_node)
         notes = list(time.notes)
-        own_known = self._own_network.covers(len(self.crowding()))
         if not network.covers(len(self.crowding(per_node))):
             notes.append("The network is a typical one, since no ping-pong of this one has been imported.")
+        elif network == self._own_network != self._measured_network:
+            notes.append("The network is judged from the trace's own messages; a ping-pong would be better.")
         if self.is_sampled:
             notes.append("The trace is long, so stretches spread over it stand for the whole.")
         # With its own network unknown, the unexplained time may be that network's.
-        if not machine.ideal_network and (own_known or not machine.replaces_network(self.run.platform)):
+        if not machine.ideal_network and (
+            not machine.replaces_network(self.run.platform) or self._own_network.covers(len(self.crowding()))
+        ):
             time = _anchored(time, self._at_home.seconds, self.measured_seconds)
             if (
                 missed := self.measured_seconds - self._at_home.seconds
@@ -201,13 +204,27 @@ class Workload:
     def _network(self, machine: WhatIfMachine) -> Network:
         if machine.ideal_network:
             return IDEAL
-        base = self._study.network(machine.network or self.run.platform)
-        if base is None and machine.network not in (None, self.run.platform):
+        other = None if machine.network == self.run.platform else machine.network
+        if (base := self._study.network(other) if other else self._own_network) is None:
             raise NotEnoughDataError(
                 f"The network of {machine.network!r} is unknown: import its calibration or a ping-pong."
             )
-        base = base or UNKNOWN
         return Network(machine.within_node or base.within, machine.between_nodes or base.between)
+
+    @cached_property
+    def _own_network(self) -> Network:
+        """Measured; else as the trace shows it, if that explains the run better than a typical one."""
+        measured = self._measured_network
+        if measured.covers(len(self.crowding())):
+            return measured
+        seen = network_seen(self.run, [stretch.script for stretch in self._held])
+        guessed = Network(measured.within or seen.within, measured.between or seen.between)
+        if guessed == measured:
+            return measured
+        return min(
+            (measured, guessed),
+            key=lambda one: abs(replay(self.run, self._held, one).seconds - self.measured_seconds),
+        )
 
     @cached_property
     def _at_home(self) -> Replay:

@@ -45,8 +45,8 @@ def show_machine(view: View, app: str, platform: str) -> None:
         with results, plain_errors():
             with st.spinner("Replaying the run"):
                 before, after = workload.as_measured, workload.estimate(machine)
-                upgrades = workload.upgrades(machine)
             show_chart(time_chart(before, after), key="what_if_time")
+            upgrades = workload.upgrades(machine)  # ten more replays, so the answer above is sent first
             show_chart(tornado_chart(upgrades, after.time.seconds), key="what_if_tornado")
             if after.time.notes:
                 st.caption("\n".join(f"- {text.markdown(note)}" for note in after.time.notes))

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -50,11 +51,27 @@ def test_time_that_replay_does_not_explain_stays(study):
     assert changed.seconds == pytest.approx(2 + 3 + 2) and "does not explain 2 s" in changed.notes[-1]
 
 
+def test_without_a_ping_pong_the_traces_own_messages_show_the_network(study):
+    # The receiver waits 1 s for the sender and then 3 s for each message.
+    steps = np.arange(6) * 4.0
+    run = as_run([[("compute", 1), ("send", 1, 8)] * 6, [("recv", 0, 8)] * 6])
+    bursts, calls, messages = (chunk.columns for chunk in run.chunks)
+    bursts["start"], bursts["seconds"] = np.maximum(steps - 3, 0), np.diff(steps + 1, prepend=0)
+    calls["start"], calls["end"] = np.append(steps + 1, steps), np.append(steps + 1, steps + 4)
+    messages |= {"send_time": steps + 1, "post_time": steps, "receive_time": steps + 4}
+    run.wall_seconds, run.rank_nodes = 24.0, [0, 1]
+    study.add([run], "test")
+    time = study.replay(
+        study.find_run("generated", "here"), WhatIfMachine(latency=2, network_bandwidth=0.5)
+    ).time
+    assert time.seconds == pytest.approx(21 + 6) and "own messages" in time.notes[-1]
+
+
 def test_a_profile_scales_but_has_no_network_to_change(study):
     study.add([profile("solver", "here", {"a": 6, "b": 2}, wall_seconds=10)], "test")
     run_id = study.find_run("solver", "here")
     assert study.replay(run_id, WhatIfMachine(cpu_speed=2)).time.seconds == pytest.approx(4 + 2)
-    with pytest.raises(PerfcoreError, match="profile, not a trace"):
+    with pytest.raises(PerfcoreError, match="not a trace"):
         study.replay(run_id, WhatIfMachine(ideal_network=True))
 
 
