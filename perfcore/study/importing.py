@@ -105,9 +105,11 @@ class _Intake:
             )
             content = None
             if isinstance(item, Run):
-                item.app = self._spelling("app", self.options.app or item.app)
-                item.input = self.options.input or item.input
-                item.partial |= self.options.partial
+                # A calibration's own labels keep it among the kernels, and the suite's versions apart.
+                asked = ReadOptions() if item.format == "calibration" else self.options
+                item.app = self._spelling("app", asked.app or item.app)
+                item.input = asked.input or item.input
+                item.partial |= asked.partial
                 content = _content(item) if item.kind == "regions" else None
             origin = f"{digest}:{index}" if digest else None
             if self._is_stored(origin, content, named):

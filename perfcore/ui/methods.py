@@ -52,7 +52,11 @@ def show_leaderboard(found: dict[str, Any]) -> None:
         "needs": st.column_config.TextColumn("What it needs from you", width="large"),
     }
     st.dataframe(
-        summary[list(columns)], hide_index=True, column_config=columns, height="content", placeholder=""
+        summary[list(columns)].round(3),
+        hide_index=True,
+        column_config=columns,
+        height="content",
+        placeholder="",
     )
     st.caption(_FAMILIES)
     for method, reason in found["skipped"].items():

@@ -19,7 +19,7 @@ _MOST_IN_A_CLASSROOM = 64
 _SCORES = {
     "mean_error": "Error on unseen apps",
     "baseline_error": "Constant ratio",
-    "burst_error": "Error over bursts (optimistic)",
+    "burst_error": "Error of one burst (optimistic)",
     "nested_error": "Nested error",
 }
 
@@ -32,9 +32,10 @@ def show_scores(view: View, found: dict[str, Any]) -> None:
         if ("eccr", BURSTS) in summary.index:
             over_bursts = summary["mean_error"].xs(BURSTS, level="protocol")
             why = (
-                "Cross-validation over bursts. Other bursts of the same app are in training, which flatters."
+                "Cross-validation over bursts: the same app's other bursts are in training, which flatters. "
+                "It can still be the larger figure, because errors of single bursts cancel in a whole run."
             )
-            _metric("Error over bursts (optimistic)", over_bursts["eccr"], why, over_bursts["constant"])
+            _metric("Error of one burst (optimistic)", over_bursts["eccr"], why, over_bursts["constant"])
         _metric("Inside the 90% interval", model["coverage"], "How many measured times the intervals held.")
         noise = view.study.pairs(view.reference).noise
         if noise is not None and noise.notna().any(axis=None):
@@ -127,7 +128,7 @@ def show_trials(view: View) -> None:
     trials["state"] = [_state(trial) for trial in trials.itertuples()]
     parts = ["name", "state", "clusters", "ensemble", "classifier", "regressor", "features"]
     st.dataframe(
-        trials[parts + list(trials[list(_SCORES)].dropna(axis=1, how="all"))],
+        trials[parts + list(trials[list(_SCORES)].dropna(axis=1, how="all"))].round(3),
         hide_index=True,
         placeholder="",
         column_config={name: name.capitalize() for name in parts}
