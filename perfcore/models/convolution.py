@@ -19,9 +19,12 @@ _TOP_DOWN = {_L1: "l1_bound", _L2: "l2_bound", _L3: "l3_bound", _MEMORY: "dram_b
 # Rules of thumb, for what a profile or a signature leaves out.
 _ACCESSES_AN_INSTRUCTION = 0.35
 _PEAK_INSTRUCTIONS_A_CYCLE = 4
-_SUSTAINED_SHARE = 0.6  # of the peak instruction rate, since instructions wait for each other
+_INSTRUCTION_MISS_CYCLES = 12
 _BRANCH_MISS_CYCLES = 16
 _MISS_EXPONENT = 0.5  # misses fall with the square root of a cache's size
+# These two suit the macrobenchmark kernels best; no app had a part in choosing them.
+_REAL_BRANCH_MISSES = 0.75  # of a simulator's, whose predictor is simpler than a processor's
+_MOST_SCATTERED = 0.5  # counts cannot tell a long stride from a random walk
 _TYPICAL_SHARES = (0.45, 0.1, 0.15, 0.05, 0.05, 0.2)
 _TYPICAL_GHZ, _TYPICAL_BANDWIDTH_A_CORE = 2.5, 5e9
 
@@ -65,7 +68,7 @@ class Core:
         peak = signature.peak_flops and signature.cores and signature.peak_flops / signature.cores
         return cls(
             cycle=1e-9 / (signature.clock_ghz or np.nan),
-            instruction=1 / (signature.integer_rate or np.nan) / _SUSTAINED_SHARE,
+            instruction=1 / (signature.integer_rate or np.nan),
             flop=1 / (signature.core_flops or peak or np.nan),
             branch_miss=signature.branch_miss_seconds or np.nan,
             caches=caches,
@@ -83,7 +86,7 @@ class Core:
         )
         return replace(
             cls.of(signature, active),
-            instruction=1e-9 / clock_ghz / _PEAK_INSTRUCTIONS_A_CYCLE / _SUSTAINED_SHARE,
+            instruction=1e-9 / clock_ghz / _PEAK_INSTRUCTIONS_A_CYCLE,
             branch_miss=1e-9 / clock_ghz * _BRANCH_MISS_CYCLES,
         )
 
@@ -130,6 +133,7 @@ class Profile:
     flops: np.ndarray
     accesses: np.ndarray
     branch_misses: np.ndarray
+    instruction_misses: np.ndarray
     misses: np.ndarray
     """One column for each of L1, L2 and L3."""
     top_down: np.ndarray
@@ -172,7 +176,8 @@ class Profile:
                 column("memory_instructions"),
                 instructions * _ACCESSES_AN_INSTRUCTION,
             ),
-            branch_misses=np.nan_to_num(column("branch_misses")),
+            branch_misses=np.nan_to_num(column("branch_misses")) * (_REAL_BRANCH_MISSES if sizes else 1),
+            instruction_misses=np.nan_to_num(column("l1_instruction_misses")),
             misses=np.column_stack([column("l1_misses"), column("l2_misses"), last_level]),
             top_down=top_down.clip(0) / top_down.clip(0).sum(axis=1, keepdims=True),
             clock_ghz=float(cycles[timed].sum() / seconds[timed].sum() / 1e9)
@@ -223,15 +228,21 @@ def convolve(profile: Profile, core: Core, recorded_caches: np.ndarray | None = 
     served = misses - np.column_stack([misses[:, 1:], np.zeros(len(misses))])
     # A stream of doubles misses once in 8 accesses, and a random walk on every one.
     scattered = np.clip((profile.misses[:, :1] / np.maximum(profile.accesses, 1)[:, None] * 8 - 1) / 3, 0, 1)
-    scattered = np.nan_to_num(scattered)
+    scattered = np.nan_to_num(scattered) * _MOST_SCATTERED
     prices = (1 - scattered) * core.streamed[1:] + scattered * np.maximum(core.scattered, core.streamed)[1:]
 
     parts = np.empty((len(misses), len(PARTS)))
-    parts[:, _FLOATING] = profile.flops * core.flop
-    parts[:, _L1] = profile.accesses * core.streamed[0] * WORD_BYTES / LINE_BYTES
-    # Arithmetic and loads are instructions too, and the others issue beside them.
-    issuing = profile.instructions * core.instruction - parts[:, _FLOATING] - parts[:, _L1]
-    parts[:, _OTHER] = issuing.clip(0) + profile.branch_misses * core.branch_miss
+    # Arithmetic, loads and other instructions issue side by side, so each adds only what outlasts the last.
+    floating = profile.flops * core.flop
+    loading = np.maximum(floating, profile.accesses * core.streamed[0] * WORD_BYTES / LINE_BYTES)
+    issuing = np.maximum(loading, profile.instructions * core.instruction)
+    stalled = profile.branch_misses * core.branch_miss
+    stalled = stalled + profile.instruction_misses * _INSTRUCTION_MISS_CYCLES * core.cycle
+    parts[:, _FLOATING], parts[:, _L1], parts[:, _OTHER] = (
+        floating,
+        loading - floating,
+        issuing - loading + stalled,
+    )
     parts[:, _L2:] = served * (prices - core.streamed[0]).clip(0)
     parts[~profile.counted] = np.nan
     return pd.DataFrame(parts, index=profile.index, columns=list(PARTS))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from perfcore.errors import InputError
 from perfcore.progress import Progress
+from perfcore.readers.profiles import read_log
 from perfcore.runs import Facts, ReadOptions
 
 POINT_TO_POINT = ("pingpong", "uniband", "biband")
@@ -74,11 +75,7 @@ def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Facts
 
 def _tables(path: Path) -> list[_Table]:
     tables: list[_Table] = []
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text.") from None
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_log(path).splitlines(keepends=True), 1):
         text = line.strip()
         if title := _OSU_TITLE.match(text):
             tables.append(_Table("osu", _osu_benchmark(title[1])))

@@ -23,13 +23,13 @@ STREAM = {"instructions": 1000, "loads": 800, "l1_misses": 100, "l2_misses": 100
 
 
 def test_counts_are_priced_level_by_level():
-    counts = STREAM | {"l2_misses": 40, "l3_misses": 10, "flops": 200, "branch_misses": 3}
+    counts = STREAM | {"l2_misses": 40, "l3_misses": 10, "flops": 120, "branch_misses": 3}
     parts = convolve(profile(seconds=1, **counts), CORE).iloc[0]
     assert parts.to_dict() == pytest.approx(
         {
-            "floating point": 200 * 0.5,
-            "L1 cache": 800 / 8,
-            "other instructions": 1000 - 100 - 100 + 3 * 10,
+            "floating point": 120 * 0.5,
+            "L1 cache": 800 / 8 - 60,
+            "other instructions": 1000 - 100 + 3 * 10,
             "L2 cache": 60 * (2 - 1),
             "L3 cache": 30 * (5 - 1),
             "main memory": 10 * (21 - 1),
@@ -39,9 +39,9 @@ def test_counts_are_priced_level_by_level():
     assert convolve(profile(seconds=99, **counts), CORE).iloc[0].to_numpy() == pytest.approx(parts)
 
 
-def test_misses_on_most_accesses_are_priced_as_random():
+def test_misses_on_most_accesses_are_priced_between_streamed_and_random():
     memory = convolve(profile(seconds=1, **STREAM | {"loads": 100}), CORE)["main memory"][0]
-    assert memory == pytest.approx(100 * (63 - 1), rel=1e-3)
+    assert memory == pytest.approx(100 * ((21 + 63) / 2 - 1), rel=1e-3)
 
 
 def test_each_upgrade_reaches_its_own_part():
