@@ -30,6 +30,13 @@ _STAND_INS: dict[str, tuple[tuple[str, ...], ...]] = {
     "scalar_instructions": (("scalar_double", "scalar_single"),),
     "vector_instructions": (_VECTOR_WIDTHS, ("vector_double", "vector_single")),
 }
+# Miss ratios show how near a working set is to the edge of a cache.
+_QUOTIENTS = {
+    INTENSITY: ("flops", "bytes"),
+    "L2 misses per L1 miss": ("l2_misses", "l1_misses"),
+    "Last-level cache misses per L2 miss": ("l3_misses", "l2_misses"),
+    "Mispredictions per branch": ("branch_misses", "branches"),
+}
 _PARTS = {part for sums in _STAND_INS.values() for parts in sums for part in parts}
 _STALLS = {name for name in COUNTS if "stall" in name}
 
@@ -72,8 +79,9 @@ def features(groups: pd.DataFrame) -> pd.DataFrame:
             found[label(name) + PER_CYCLE] = count / cycles
         elif name not in ("instructions", "cycles"):
             found[label(name) + PER_INSTRUCTIONS] = 1000 * count / instructions
-    if "flops" in counts:
-        found[INTENSITY] = counts["flops"] / positive("bytes")
+    found |= {
+        name: counts[part] / positive(whole) for name, (part, whole) in _QUOTIENTS.items() if part in counts
+    }
     found |= {label(name): values[name] for name in intensive}
     return pd.DataFrame(found, index=groups.index).dropna(axis=1, how="all")
 

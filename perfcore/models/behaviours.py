@@ -111,7 +111,7 @@ def _map(examples: Examples, points: np.ndarray, weights: np.ndarray) -> tuple[n
         direction = directions[:, -1 - axis]
         taken.append(next(int(column) for column in np.argsort(-np.abs(direction)) if column not in taken))
         position[:, axis] = centred @ direction * np.sign(direction[taken[-1]])
-        axes[axis] = f"More {in_sentence(examples.feature_names[taken[-1]])}, and what goes with it"
+        axes[axis] = f"Mostly {in_sentence(examples.feature_names[taken[-1]])}"
     if not axes[1]:
         position[:, 1], axes[1] = np.log10(np.fmax(examples.call_seconds, 1e-12)), "Seconds a call (log10)"
     if not axes[0]:

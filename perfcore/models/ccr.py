@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor, ExtraTreeClassifier
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
 
 from perfcore.models.space import distances, similarity
 
 TARGET_EMPHASIS = 3.0
 """How much more a difference in the targets counts than one in the features, when clustering."""
+_EXACT_ROWS, _LANDMARKS = 250, 32
+_ROWS_SOLVED_TOGETHER = 130
 
 
 def joint_points(points: np.ndarray, targets: np.ndarray, emphasis: float = TARGET_EMPHASIS) -> np.ndarray:
@@ -24,10 +26,16 @@ def cluster(
     """Weighted k-means from a random start. A few rounds only: members should differ."""
     centres = points[np.argsort(random.exponential(size=len(points)) / weights)[:count]]
     for _ in range(rounds):
-        labels = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
-        members = (np.unique(labels)[:, None] == labels) * weights
+        labels = ((centres**2).sum(axis=1) - points @ (2 * centres.T)).argmin(axis=1)
+        used = np.bincount(labels) > 0
+        members = (np.flatnonzero(used)[:, None] == labels) * weights
         centres = members @ points / members.sum(axis=1, keepdims=True)
-    return np.unique(labels, return_inverse=True)[1]
+    return np.cumsum(used)[labels] - 1
+
+
+def _kernel_coefficients(covariance: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    covariance.flat[:: len(covariance) + 1] += 0.05 / weights
+    return np.linalg.solve(covariance, targets)
 
 
 class _KernelExpert:
@@ -35,12 +43,24 @@ class _KernelExpert:
 
     def __init__(self, points: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
         self._points = points
-        covariance = similarity(points, points) + 1
-        covariance.flat[:: len(points) + 1] += 0.05 / weights
-        self._coefficients = np.linalg.solve(covariance, targets)
+        self._coefficients = _kernel_coefficients(similarity(points, points) + 1, targets, weights)
 
     def predict(self, points: np.ndarray) -> np.ndarray:
         return (similarity(points, self._points) + 1) @ self._coefficients
+
+
+class _LandmarkExpert:
+    """For a class too large for `_KernelExpert`: ridge on the features and their likeness to a few rows."""
+
+    def __init__(self, points: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+        self._landmarks = points[:: len(points) // _LANDMARKS]
+        self._ridge = _LinearExpert(self._terms(points), targets, weights)
+
+    def _terms(self, points: np.ndarray) -> np.ndarray:
+        return 3 * np.hstack([points, points**2, similarity(points, self._landmarks)])
+
+    def predict(self, points: np.ndarray) -> np.ndarray:
+        return self._ridge.predict(self._terms(points))
 
 
 class _LinearExpert:
@@ -73,7 +93,9 @@ class _TreeExpert:
 
 
 _EXPERTS: dict[str, Callable[..., Any]] = {
-    "kernel": _KernelExpert,
+    "kernel": lambda points, *rest: (_KernelExpert if len(points) <= _EXACT_ROWS else _LandmarkExpert)(
+        points, *rest
+    ),
     "linear": _LinearExpert,
     "tree": _TreeExpert,
     "mean": _MeanExpert,
@@ -86,11 +108,18 @@ class _TreeGate:
     def __init__(
         self, points: np.ndarray, labels: np.ndarray, weights: np.ndarray, random: np.random.RandomState
     ) -> None:
-        tree = ExtraTreeClassifier(max_features=0.7, random_state=random)
-        self._tree = tree.fit(points.astype(np.float32), labels, weights, check_input=False).tree_
+        if len(points) > _EXACT_ROWS:
+            tree, goal = ExtraTreeClassifier(max_features=0.7, random_state=random), labels
+        else:
+            # Squared error on indicators is the Gini index: the same tree, without checks that outlast the fit.
+            tree, goal = (
+                ExtraTreeRegressor(max_features=0.7, random_state=random),
+                np.eye(labels.max() + 1)[labels],
+            )
+        self._tree = tree.fit(points.astype(np.float32), goal, weights, check_input=False).tree_
 
     def predict_proba(self, points: np.ndarray) -> np.ndarray:
-        return self._tree.predict(points.astype(np.float32))
+        return self._tree.predict(points.astype(np.float32)).reshape(len(points), -1)
 
 
 class _NeighbourGate:
@@ -132,6 +161,43 @@ _GATES: dict[str, Callable[..., Any]] = {
 }
 
 
+class _Experts:
+    """One regressor a class, mixed by the classifier's chances."""
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        classes: np.ndarray,
+        regressor: str,
+    ) -> None:
+        self._target_count = targets.shape[1]
+        masks = (classes == label for label in range(classes.max() + 1))
+        self._experts = [_EXPERTS[regressor](points[own], targets[own], weights[own]) for own in masks]
+
+    def predict(self, points: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        predicted = np.zeros((len(points), self._target_count))
+        for label in np.flatnonzero(chances.any(axis=0)):
+            rows = np.flatnonzero(chances[:, label])
+            predicted[rows] += chances[rows, label, None] * self._experts[label].predict(points[rows])
+        return predicted
+
+
+class _SmallKernelExperts:
+    """The same as kernel `_Experts`, as one block-diagonal system: far quicker than many tiny ones."""
+
+    def __init__(
+        self, points: np.ndarray, targets: np.ndarray, weights: np.ndarray, classes: np.ndarray
+    ) -> None:
+        self._points, self._classes = points, classes
+        covariance = (similarity(points, points) + 1) * (classes[:, None] == classes)
+        self._coefficients = _kernel_coefficients(covariance, targets, weights)
+
+    def predict(self, points: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        return (similarity(points, self._points) + 1) * chances[:, self._classes] @ self._coefficients
+
+
 class Member:
     """A classifier from features to the given clusters, and one regressor for each of its classes."""
 
@@ -146,19 +212,13 @@ class Member:
         random: np.random.RandomState,
     ) -> None:
         self._gate = _GATES[classifier if labels.any() else "tree"](points, labels, weights, random)
-        self._target_count = targets.shape[1]
         # A regressor learns from the rows that the classifier will send it, not from the clusterer's.
-        classes = self._gate.predict_proba(points).argmax(axis=1)
-        self._experts = []
-        for label in range(labels.max() + 1):
-            rows = np.flatnonzero(classes == label)
-            rows = rows if len(rows) else np.flatnonzero(labels == label)
-            self._experts.append(_EXPERTS[regressor](points[rows], targets[rows], weights[rows]))
+        chosen = self._gate.predict_proba(points).argmax(axis=1)
+        self._used = np.flatnonzero(np.bincount(chosen))
+        data = points, targets, weights, np.searchsorted(self._used, chosen)
+        small = regressor == "kernel" and len(points) <= _ROWS_SOLVED_TOGETHER
+        self._experts = _SmallKernelExperts(*data) if small else _Experts(*data, regressor)
 
     def predict(self, points: np.ndarray) -> np.ndarray:
-        chances = self._gate.predict_proba(points)
-        predicted = np.zeros((len(points), self._target_count))
-        for label in np.flatnonzero(chances.any(axis=0)):
-            rows = np.flatnonzero(chances[:, label])
-            predicted[rows] += chances[rows, label, None] * self._experts[label].predict(points[rows])
-        return predicted
+        chances = self._gate.predict_proba(points)[:, self._used]
+        return self._experts.predict(points, chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300))

@@ -18,6 +18,7 @@ from perfcore.models.repeats import MOST_ROWS, merge_repeats
 from perfcore.models.space import FeatureSpace
 
 _GROUP_FOLDS = 8
+_MEMBER_ROWS = 12_000
 _ROWS_AT_ONCE = 32_768
 
 
@@ -29,8 +30,9 @@ class ECCRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     clusters. The prediction is the mean of the middle members, so one wrong class does not move it.
 
     X may hold NaN. With several targets y may too: gaps are filled from similar rows and the other targets.
-    Beyond 2000 distinct rows, like rows are merged first, so fitting takes time linear in the rows; detail
-    finer than 2000 cells is lost. Predictions stay within the range of the training targets.
+    Fitting takes time linear in the rows: repeats and near repeats are merged into at most 2000 mean rows,
+    and where rows do not repeat, each member learns from its own sample of 12,000. Predictions stay within
+    the range of the training targets.
 
     Parameters
     ----------
@@ -89,11 +91,12 @@ class ECCRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         with sklearn.config_context(skip_parameter_validation=True), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
             for index in range(self.n_estimators):
-                seen = own_folds != index % fold_count
-                seen = seen if seen.any() else ~seen
-                count = self._cluster_count(int(seen.sum()), random)
-                labels = cluster(joint[seen], own_weights[seen], count, random)
-                data = points[seen], filled[seen], own_weights[seen]
+                others = own_folds != index % fold_count
+                seen = np.flatnonzero(others if others.any() else ~others)
+                some, stands_for = weighted.sample(own_weights[seen], _MEMBER_ROWS, random.randint(2**31))
+                seen = seen[some]
+                labels = cluster(joint[seen], stands_for, self._cluster_count(len(seen), random), random)
+                data = points[seen], filled[seen], stands_for
                 self.members_.append(Member(*data, labels, self.classifier, self.regressor, random))
         if groups is not None:
             self.held_out_ = np.full(targets.shape, np.nan)

@@ -169,12 +169,12 @@ def _paragraph(
         sentences.append("No counters tell its bursts apart, so this is the typical ratio of the other apps.")
     else:
         main = waterfall.loc[waterfall["change"].abs().idxmax()]
+        share, change = main["reference_seconds"] / before, main["target_seconds"] / main["reference_seconds"]
         nearest = similar.iloc[0]
         sentences += [
-            f"The largest change comes from the {main['reference_seconds'] / before:.0%} of its time in the "
-            f'cluster "{main["behaviour"]}", which runs '
-            f"{_change(main['target_seconds'] / main['reference_seconds'])} there.",
-            f"Its heaviest part is most like a part of {nearest['similar_app']}, which was measured to run "
+            f'The largest change is in the cluster "{main["behaviour"]}", which holds {share:.0%} of its '
+            f"time and takes {_change(change)} there.",
+            f"Its heaviest part is most like a part of {nearest['similar_app']}, which was measured to take "
             f"{_change(nearest['ratio'])}.",
         ]
         if importance.at[0, "importance"] > 0.01:
@@ -183,16 +183,16 @@ def _paragraph(
         sentences.append(f"The prediction was corrected by {evidence}.")
     if forecast.unfamiliar_share >= 0.05:
         sentences.append(
-            f"{forecast.unfamiliar_share:.0%} of its compute time is unlike anything in training, which widens "
-            f"the interval; timing its heaviest regions on {target} would narrow it."
+            f"{forecast.unfamiliar_share:.0%} of its compute time is unlike anything in training, which "
+            f"widens the interval; timing its heaviest regions on {target} would narrow it."
         )
     return " ".join(sentences)
 
 
 def _change(ratio: float) -> str:
     if abs(ratio - 1) < 0.02:
-        return "about as fast"
-    return f"{1 / ratio:.2f} times as fast" if ratio < 1 else f"{ratio:.2f} times as slowly"
+        return "about as long"
+    return f"{1 - ratio:.0%} less time" if ratio < 1 else f"{ratio:.2f} times as long"
 
 
 def _number(value: float) -> str:

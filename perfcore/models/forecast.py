@@ -73,17 +73,19 @@ class _Transfer:
         surprise = np.nan_to_num((examples.ratios - predicted)[:, self._seen])
         ratios = np.nan_to_num(predicted[:, self._seen]) + surprise
         place = np.hstack([self._model.place(examples), ratios / self._ratio_scale])
-        return surprise / self._error_scale, place
+        # A freak result on one platform says little about the next.
+        return 2 * np.tanh(surprise / self._error_scale / 2), place
 
     def covariance(
         self, inputs: tuple[np.ndarray, np.ndarray], others: tuple[np.ndarray, np.ndarray] | None = None
     ) -> np.ndarray:
         others = others or self._inputs
-        return (inputs[0] @ others[0].T) * (1 + similarity(inputs[1], others[1]))
+        alike = similarity(inputs[1], others[1])
+        return (inputs[0] @ others[0].T) * (0.2 + alike) + 0.3 * alike
 
     def own_covariance(self, examples: Examples, inputs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         same_unit = examples.unit[:, None] == examples.unit
-        return self.covariance(inputs, inputs) + 0.1 * same_unit + np.diag(0.5 / examples.trust)
+        return self.covariance(inputs, inputs) + 0.1 * same_unit + np.diag(0.3 / examples.trust)
 
 
 class Forecaster:
@@ -112,19 +114,13 @@ class Forecaster:
         """
         unfamiliar = float(case.shares @ self.model.unfamiliar(case))
         ratios, reach = predicted.copy(), np.full(len(case.targets), np.nan)
-        plain: dict[bytes, np.ndarray] = {}
-        rows, stands_for = weighted.sample(case.shares, _MOST_ROWS)
+        shared: dict[bytes, np.ndarray] = {}
         for target in np.flatnonzero(~np.isnan(predicted).any(axis=0)):
-            ratios[:, target], covariance, factor = self._given_others(case, predicted, target, rows, plain)
+            ratios[:, target], covariance = self._given_others(case, predicted, target, shared)
             probed = ~np.isnan(case.ratios[:, target]) & ~whole[target]
             ratios[:, target] = self.given_probe(case, ratios[:, target], target, probed)
-            parts = case.seconds * np.exp(ratios[:, target])
-            total = parts.sum() + carried
-            shares = parts[rows] * stands_for / case.shares[rows]
-            shares *= parts.sum() / total / shares.sum()
-            spread = factor * np.sqrt(_variance(covariance, shares, probed[rows]))
-            reach[target] = self._with_floor(
-                spread, unfamiliar, parts[probed].sum() / total, carried / total, target
+            reach[target] = self._reach(
+                case, ratios[:, target], covariance, probed, carried, unfamiliar, target
             )
         return Forecast(ratios, carried + case.seconds @ np.exp(ratios), reach, unfamiliar)
 
@@ -132,30 +128,23 @@ class Forecaster:
         self, case: Examples, predicted: np.ndarray, carried: float, target: int, probes: list[np.ndarray]
     ) -> list[float]:
         """The reach to expect on a target after each probe, given as a mask of rows."""
-        rows, stands_for = weighted.sample(case.shares, _MOST_ROWS)
-        ratios, covariance, factor = self._given_others(case, predicted, target, rows, {})
-        parts = case.seconds * np.exp(ratios)
-        total = parts.sum() + carried
-        shares = parts[rows] * stands_for / case.shares[rows]
-        shares *= parts.sum() / total / shares.sum()
+        ratios, covariance = self._given_others(case, predicted, target, {})
         unfamiliar = float(case.shares @ self.model.unfamiliar(case))
         return [
-            self._with_floor(
-                factor * np.sqrt(_variance(covariance, shares, probed[rows])),
-                unfamiliar,
-                parts[probed].sum() / total,
-                carried / total,
-                target,
-            )
-            for probed in probes
+            self._reach(case, ratios, covariance, probed, carried, unfamiliar, target) for probed in probes
         ]
 
     def other_platforms(self, case: Examples, target: int) -> list[int]:
         """The other targets on which most of the case was measured, and enough apps ran on both."""
-        training = self.model.training
-        both = ~np.isnan(training.ratios) & ~np.isnan(training.ratios[:, [target]])
         covered = np.flatnonzero(case.shares @ ~np.isnan(case.ratios) >= 0.5)
-        return [int(t) for t in covered if t != target and len(set(training.units[both[:, t]])) >= 3]
+        return [int(other) for other in covered if other != target and self._shared_units[other, target] >= 3]
+
+    @cached_property
+    def _shared_units(self) -> np.ndarray:
+        """For each two targets, how many apps or kernel families ran on both."""
+        training = self.model.training
+        ran = weighted.sums_by(training.units, ~np.isnan(training.ratios), training.units.max() + 1) > 0
+        return ran.T.astype(int) @ ran
 
     def given_platforms(self, case: Examples, predicted: np.ndarray, seen: list[int]) -> np.ndarray:
         """The rows' ratios on every target, corrected by the case's runs on those `seen`."""
@@ -168,31 +157,28 @@ class Forecaster:
         return self._transfers[tuple(seen)]
 
     def _given_others(
-        self,
-        case: Examples,
-        predicted: np.ndarray,
-        target: int,
-        rows: np.ndarray,
-        plain: dict[bytes, np.ndarray],
-    ) -> tuple[np.ndarray, np.ndarray, float]:
-        """Every row's ratio, the covariance of the errors of `rows`, and the factor that calibrates it."""
+        self, case: Examples, predicted: np.ndarray, target: int, shared: dict[bytes, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Every row's ratio, and the calibrated covariance of the errors of the rows that stand for all.
+
+        Targets with the same training rows have the same covariance but for its scale; `shared` keeps it.
+        """
+        rows = weighted.sample(case.shares, _MOST_ROWS)[0]
         seen = self.other_platforms(case, target)
         if not seen:
             key = np.isnan(self.model.training.ratios[:, target]).tobytes()
-            if key not in plain:
+            if key not in shared:
                 some = case.take(rows)
                 explained = self.model.smooth.explained(self.model.covariance(some), target)
-                plain[key] = self.model.own_covariance(some) - explained
-            return predicted[:, target], plain[key], self._calibration.factor[target]
+                shared[key] = self.model.own_covariance(some) - explained
+            return predicted[:, target], shared[key] * self._calibration.factor[target] ** 2
         transfer = self._transfer(seen)
         surprise, place = transfer.inputs(case, predicted)
-        cross = transfer.covariance((surprise, place))
-        covariance = transfer.own_covariance(case.take(rows), (surprise[rows], place[rows]))
-        return (
-            predicted[:, target] + cross @ transfer.fit.coefficients[:, target],
-            covariance - transfer.fit.explained(cross[rows], target),
-            transfer.calibration.factor[target],
-        )
+        inputs = surprise[rows], place[rows]
+        covariance = transfer.own_covariance(case.take(rows), inputs)
+        covariance -= transfer.fit.explained(transfer.covariance(inputs), target)
+        ratios = self.given_platforms(case, predicted, seen)[:, target]
+        return ratios, covariance * transfer.calibration.factor[target] ** 2
 
     def given_probe(self, case: Examples, ratios: np.ndarray, target: int, probed: np.ndarray) -> np.ndarray:
         """Probed rows take their measured ratio; the others move as far as they resemble those."""
@@ -207,14 +193,27 @@ class Forecaster:
         moved = ratios + between @ np.linalg.solve(own, case.ratios[known, target] - ratios[known])
         return np.where(probed, case.ratios[:, target], moved)
 
-    def _with_floor(
-        self, spread: float, unfamiliar: float, probed: float, carried: float, target: int
+    def _reach(
+        self,
+        case: Examples,
+        ratios: np.ndarray,
+        covariance: np.ndarray,
+        probed: np.ndarray,
+        carried: float,
+        unfamiliar: float,
+        target: int,
     ) -> float:
-        """Adds what burst ratios cannot tell: `probed` and `carried` are shares of the runtime."""
-        squares = self._unexplained_squares[target] + (_CARRIED_ERROR * carried) ** 2
-        floor = squares / (self._unexplained_counts[target] + 1) + (_PROBE_ERROR * probed) ** 2
-        spread *= 1 + _UNFAMILIAR_WIDENING * unfamiliar
-        return float(np.sqrt(spread**2 + _NORMAL_QUANTILE**2 * (floor + _LEAST_ERROR**2)))
+        """The model's calibrated error, and beside it what burst ratios cannot tell."""
+        parts = case.seconds * np.exp(ratios)
+        total = parts.sum() + carried
+        rows, stands_for = weighted.sample(case.shares, _MOST_ROWS)
+        shares = parts[rows] * stands_for / case.shares[rows]
+        shares *= parts.sum() / total / shares.sum()
+        variance = _variance(covariance, shares, probed[rows]) * (1 + _UNFAMILIAR_WIDENING * unfamiliar) ** 2
+        squares = self._unexplained_squares[target] + (_CARRIED_ERROR * carried / total) ** 2
+        floor = squares / (self._unexplained_counts[target] + 1) + _LEAST_ERROR**2
+        floor += (_PROBE_ERROR * parts[probed].sum() / total) ** 2
+        return float(np.sqrt(variance + _NORMAL_QUANTILE**2 * floor))
 
 
 def _variance(covariance: np.ndarray, shares: np.ndarray, known: np.ndarray) -> float:

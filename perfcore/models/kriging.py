@@ -5,6 +5,8 @@ import numpy as np
 from perfcore.models import weighted
 from perfcore.models.space import similarity
 
+_MOST_ROWS = 500
+
 
 class Kriging:
     """Fits each column of `values` on the rows where it is known. Cubic in the rows: keep to about 1000."""
@@ -62,10 +64,13 @@ def fill_targets(points: np.ndarray, values: np.ndarray, weights: np.ndarray) ->
     if known.all():
         return values
     centre = weighted.mean(values, weights)
-    covariance = similarity(points, points) + 1
-    fit = Kriging(covariance + np.diag(0.1 * weights.mean() / weights), values - centre)
-    expected = centre + covariance @ fit.coefficients
-    errors = values - centre - fit.held_out(np.arange(len(values)))
+    some = weighted.sample(weights * (1 / known.mean(axis=0) * known).max(axis=1), _MOST_ROWS)[0]
+    noise = np.diag(0.1 * weights[some].mean() / weights[some])
+    fit = Kriging(similarity(points[some], points[some]) + 1 + noise, values[some] - centre)
+    parts = np.array_split(points, len(points) // 4096 + 1)
+    expected = centre + np.vstack([(similarity(part, points[some]) + 1) @ fit.coefficients for part in parts])
+    errors = values - expected
+    errors[some] = values[some] - centre - fit.held_out(np.arange(len(some)))
     scale = np.sqrt(weighted.mean(errors**2, weights)) + 1e-12
     together = weighted.correlation(errors, weights, len(values) / 4) + 0.1 * np.eye(values.shape[1])
     for present, rows in weighted.patterns(known.T):

@@ -19,7 +19,7 @@ def _signs(value: Value) -> list[tuple[float, str]]:
     memory = value("l3_misses", PER_INSTRUCTIONS) / 6
     streaming = value("l3_misses", PER_TIME) >= 25
     work = np.fmax(value(IPC) / 1.8, value("retiring") / 0.5)
-    work = np.fmin(work if np.isfinite(work) else value("instructions", PER_TIME) / 5000, 1.5)
+    work = np.minimum(work if np.isfinite(work) else value("instructions", PER_TIME) / 5000, 1.5)
     vector = value("vector_instructions", PER_INSTRUCTIONS) >= 150
     return [
         (memory, "Limited by memory bandwidth" if streaming else "Limited by memory latency"),

@@ -8,17 +8,27 @@ from perfcore.models.space import FeatureSpace
 
 MOST_ROWS = 2000
 _SAMPLED_ROWS = 40_000
+_MOST_UNMERGED_ROWS = 200_000
+_TOLERABLE_LOSS = 0.03
+"""The share of the features' variance that merging may average away."""
 
 
 def merge_repeats(
     features: np.ndarray, targets: np.ndarray, weights: np.ndarray, most: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Features, targets and weights of at most `most` mean rows. Linear in the rows given."""
+    """Features, targets and weights of at most `most` mean rows; or, if rows do not repeat, of a large sample.
+
+    Linear in the rows given.
+    """
+    cells = None
     if len(features) <= _SAMPLED_ROWS:
         comparable = np.where(np.isnan(features), np.inf, features)
         cells = np.unique(comparable, axis=0, return_inverse=True)[1]
-    if len(features) > _SAMPLED_ROWS or cells.max() >= most:
+    if cells is None or cells.max() >= most:
         cells = _cells(features, targets, weights, most, seed)
+    if cells is None:
+        rows, sampled_weights = weighted.sample(weights, _MOST_UNMERGED_ROWS, seed)
+        return features[rows], targets[rows], sampled_weights
     count = cells.max() + 1
     total = np.bincount(cells, weights)
     used = total > 0
@@ -31,15 +41,19 @@ def merge_repeats(
 
 def _cells(
     features: np.ndarray, targets: np.ndarray, weights: np.ndarray, most: int, seed: int
-) -> np.ndarray:
+) -> np.ndarray | None:
     """Each row's leaf in a tree grown on a sample. It splits on targets too, so no cell spans a jump."""
     rows, sampled_weights = weighted.sample(weights, _SAMPLED_ROWS)
-    space = FeatureSpace(features[rows[:: len(rows) // most]])
+    space = FeatureSpace(features[rows])
     points = space.place(features[rows])
     centred = targets[rows] - weighted.mean(targets[rows], sampled_weights)
     scores = np.nan_to_num(centred) / (np.sqrt(weighted.mean(centred**2, sampled_weights)) + 1e-300)
-    goal = np.hstack([scores / np.sqrt(scores.shape[1]), 0.3 * points * space.stretch()])
+    goal = np.hstack([scores / np.sqrt(scores.shape[1]), points * space.stretch()])
     tree = ExtraTreeRegressor(max_features=1.0, max_leaf_nodes=int(most), random_state=seed)
     tree.fit(points, goal, sampled_weights)
+    leaves = tree.apply(points)
+    lost = points - weighted.means_by(leaves, points, sampled_weights, leaves.max() + 1)[leaves]
+    if weighted.mean(lost**2, sampled_weights).mean() > _TOLERABLE_LOSS or len(rows) < 3 * most:
+        return None
     parts = np.array_split(features, len(features) // 16_384 + 1)
     return np.concatenate([tree.apply(space.place(part).astype(np.float32), False) for part in parts])

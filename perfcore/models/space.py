@@ -5,6 +5,7 @@ import numpy as np
 _SOFTENINGS = np.array([100.0, 3.0, 1.0, 0.3, 0.1])
 _TOLERABLE_SKEW = 1.0
 _FARTHEST = 5.0
+_ROWS_LOOKED_AT = 20_000
 
 
 class FeatureSpace:
@@ -15,6 +16,7 @@ class FeatureSpace:
     """
 
     def __init__(self, values: np.ndarray) -> None:
+        values = values[:: len(values) // _ROWS_LOOKED_AT + 1]
         known = ~np.isnan(values)
         count = np.maximum(known.sum(axis=0), 1)
         filled = np.where(known, values, 0.0)
@@ -35,7 +37,7 @@ class FeatureSpace:
     def place(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             scores = (np.arcsinh(values / self._unit) - self._mean) / self._spread
-        return np.nan_to_num(scores).clip(-_FARTHEST, _FARTHEST)
+        return np.where(np.isnan(scores), 0.0, scores.clip(-_FARTHEST, _FARTHEST))
 
     def values_at(self, scores: np.ndarray) -> np.ndarray:
         """The features' own values at the given positions; meaningless for one that does not vary."""

@@ -5,7 +5,8 @@ import numpy as np
 
 def mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Of each column; zero for an empty one."""
-    return weights @ np.nan_to_num(values) / np.maximum(weights @ ~np.isnan(values), 1e-300)
+    known = ~np.isnan(values)
+    return weights @ np.where(known, values, 0) / np.maximum(weights @ known, 1e-300)
 
 
 def quantile(values: np.ndarray, weights: np.ndarray, share: float) -> float:
@@ -60,11 +61,11 @@ def patterns(known: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(np.flatnonzero(known[:, columns[0]]), np.array(columns)) for columns in found.values()]
 
 
-def sample(weights: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+def sample(weights: np.ndarray, size: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """At most `size` rows and new weights that stand for all: the heavy rows, and a sample of the rest."""
     if len(weights) <= size:
         return np.arange(len(weights)), weights
-    priority = weights / (1 - np.random.default_rng(0).random(len(weights)))
-    order = np.argsort(-priority)
+    priority = weights / (1 - np.random.default_rng(seed).random(len(weights)))
+    order = np.argpartition(-priority, size)
     rows = np.sort(order[:size])
     return rows, np.maximum(weights[rows], priority[order[size]])
