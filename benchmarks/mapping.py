@@ -171,7 +171,7 @@ def partial(study: Study, folder: Path, arguments: argparse.Namespace) -> None:
             for how in ("line", "header", "no pcf"):
                 with tempfile.TemporaryDirectory(dir=folder) as scratch:
                     trace = cut_epoch(arguments.data, Path(scratch), ranks, seconds, how)
-                    (part,) = study.import_files(trace, platform=how, partial=True).runs
+                    (part,) = study.import_files(trace, platform=f"{where}, {how}", partial=True).runs
                 whole = study.extrapolate(part["id"], steps=10).table.iloc[0]
                 held = whole["low"] <= run["wall_seconds"] <= whole["high"]
                 rows.append((ranks, where, how, whole["seconds"] / run["wall_seconds"] - 1, held))

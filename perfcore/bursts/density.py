@@ -18,7 +18,7 @@ def dbscan(x: np.ndarray, y: np.ndarray, radius: float, least_points: int) -> np
     far better for few points."""
     if not len(x):
         return np.zeros(0, dtype=np.int64)
-    reach = int(np.clip(500_000 / len(x), 12, 1000))
+    reach = int(np.clip(150_000 / len(x), 12, 256))
     column, row = (((values - values.min()) * (reach / radius)).astype(np.int64) for values in (x, y))
     width = int(column.max()) + 2 * reach + 2
     cell_of_point, cells = pd.factorize(row * width + column, sort=True)

@@ -140,7 +140,10 @@ def extrapolate(
     durations = reference[:, None] * _step_ratios(stages, ratios)[_batches(traced)]
     durations *= loop["seconds"].to_numpy() / durations.sum(axis=0)
 
-    def estimate(seen: int) -> pd.DataFrame:
+    once = start_up + ending
+    first_seconds, once_seconds = start_up["seconds"].to_numpy(), once["seconds"].to_numpy()
+
+    def estimate(seen: int) -> dict[str, np.ndarray]:
         warm = warm_up_steps(reference[:seen])
         steady, pace = durations[warm:seen], reference[warm:seen]
         step = steady.mean(axis=0)
@@ -156,25 +159,30 @@ def extrapolate(
             relative = _half_width(steady / pace[:, None]) * pace.mean()
             doubt = np.hypot(relative, abs(step - pace.mean()) * 0.1 / len(steady))
             unseen_ending = 0 * step
-        so_far = (start_up + ending)["seconds"] + durations[:seen].sum(axis=0)
+        so_far = once_seconds + durations[:seen].sum(axis=0)
         seconds = so_far + left * step
-        columns = {
+        return {
             "seconds": seconds,
             "low": np.maximum(seconds - abs(left) * doubt, np.minimum(so_far, seconds)),
             "high": seconds + abs(left) * doubt + unseen_ending,
-            "start_up": start_up["seconds"] + durations[:warm].sum(axis=0),
+            "start_up": first_seconds + durations[:warm].sum(axis=0),
             "step_seconds": step,
         }
-        return pd.DataFrame(columns)
 
     windows = np.unique(np.geomspace(1, traced, _MOST_WINDOWS).round().astype(int))
-    estimates = {int(seen): estimate(seen) for seen in windows}
-    table = estimates[traced]
-    loops = (table["seconds"] - (start_up + ending)["seconds"]) / loop["seconds"]
-    parts = (start_up + ending + loop.mul(loops, axis=0)).drop(columns="seconds").clip(lower=0)
-    convergence = pd.concat(estimates, names=["steps"])[["seconds", "low", "high"]].reset_index()
-    elapsed = stages.start_up.wall_seconds + np.cumsum(reference)
-    convergence.insert(1, "traced_seconds", elapsed[convergence["steps"] - 1])
+    estimates = [estimate(seen) for seen in windows]
+    table = pd.DataFrame(estimates[-1], index=once.index)
+    loops = (table["seconds"] - once["seconds"]) / loop["seconds"]
+    parts = (once + loop.mul(loops, axis=0)).drop(columns="seconds").clip(lower=0)
+    seen = windows.repeat(len(table))
+    convergence = pd.DataFrame(
+        {
+            "steps": seen,
+            "traced_seconds": iterations.boundaries[seen],
+            "platform": table.index.tolist() * len(windows),
+        }
+        | {name: np.concatenate([one[name] for one in estimates]) for name in ("seconds", "low", "high")}
+    )
     problem = _why_too_short(table, reference)
     note = f"{basis.words} {problem} Trace more steps." if problem else basis.words
     return Extrapolation(table.join(parts), convergence, traced + ending_steps, bool(problem), note)
@@ -216,7 +224,7 @@ def _why_too_short(table: pd.DataFrame, step_seconds: np.ndarray) -> str:
         return "The run was too short: it holds one steady step, and it takes three to see how steps vary."
     thirds = [part.mean() for part in np.array_split(steady, min(3, len(steady)))]
     drift = thirds[-1] / thirds[0] - 1
-    if len(steady) > 2 and abs(drift) > _WIDEST_USEFUL and (np.diff(thirds) * drift > 0).all():
+    if len(steady) > 2 and abs(drift) > _WIDEST_USEFUL and (np.diff(thirds) / thirds[0] / drift > 0.2).all():
         return (
             "The run was too short to settle: its steps were still getting "
             f"{'slower' if drift > 0 else 'faster'}, "

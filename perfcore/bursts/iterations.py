@@ -87,7 +87,7 @@ def _steps_of_thread(thread: Bursts, finalizes: bool, traced_steps: int | None) 
     boundaries = thread.start[rows]
     periods, rest = np.diff(boundaries), end - boundaries[-1]
     finished = finalizes or (not thread.partial and rest > 1.5 * periods.max())
-    if not finished and 0.98 * periods.min() <= rest <= 1.15 * periods.max():
+    if not finished and 0.98 * periods.min() <= rest <= (2 if thread.partial else 1.15) * periods.max():
         boundaries = np.append(boundaries, end)
     return Iterations(
         boundaries, len(rows), bool(finished), thread.regions[thread.region[rows[len(rows) // 2]]]
@@ -111,14 +111,14 @@ def _choose(thread: Bursts, traced_steps: int | None) -> np.ndarray | None:
         for marker in markers
         if len(marker.rows) - len(best.rows) in (0, 1)
         and marker.regularity >= best.regularity
+        and marker.likeness >= 0.9 * best.likeness
         and marker.share >= 0.1 * best.share
     ]
-    best = min(alike, key=lambda marker: marker.rows[0])
-    return best.rows
+    return min(alike, key=lambda marker: (marker.rows[0], -marker.score)).rows
 
 
 def _completed(thread: Bursts, rows: np.ndarray) -> np.ndarray:
-    """With the steps in which the same work lies next to another call, as the first and those that print may."""
+    """Add the steps in which the same work lies beside another call: the first, or those that print."""
     before, after = thread.regions[thread.region[rows[0]]].partition(" -> ")[::2]
     opens = np.array([name.startswith(f"{before} -> ") for name in thread.regions])
     closes = np.array([name.endswith(f" -> {after}") for name in thread.regions])

@@ -93,15 +93,15 @@ def coordinates(bursts: Bursts, shortest: float) -> tuple[np.ndarray, np.ndarray
 
 
 def describe(bursts: Bursts, labels: Labels) -> Phases:
-    rows = np.flatnonzero(labels.phase >= 0)
-    phase, inside = labels.phase[rows], bursts.take(rows)
-    count = int(phase.max(initial=-1)) + 1
-    sizes, seconds = np.bincount(phase, minlength=count), np.bincount(phase, inside.seconds, count)
-    instructions, cycles = (_means(phase, values, count) for values in (inside.instructions, inside.cycles))
+    slot = labels.phase.astype(np.intp) + 1  # slot 0 gathers the bursts in no phase
+    count = int(slot.max())
+    sizes, seconds = np.bincount(slot)[1:], np.bincount(slot, bursts.seconds)[1:]
+    instructions, cycles = (_means(slot, values, count) for values in (bursts.instructions, bursts.cycles))
     scores = np.full(count, np.nan)
     if count and bursts.has_timeline and len(bursts.threads) > 1:
-        edges = np.searchsorted(rows, [own.start for own in bursts.threads.values()])
-        scores = spmd_scores(np.split(phase, edges[1:]), count)
+        sequences = [labels.phase[own] for own in bursts.threads.values()]
+        scores = spmd_scores([phases[phases >= 0] for phases in sequences], count)
+    regions = heaviest(slot, bursts.region, bursts.seconds, count + 1)[1:]
     table = pd.DataFrame(
         {
             "bursts": sizes,
@@ -111,13 +111,11 @@ def describe(bursts: Bursts, labels: Labels) -> Phases:
             "instructions": instructions,
             "ipc": instructions / np.where(cycles > 0, cycles, np.nan),
             "spmd": scores,
-            "region": [
-                bursts.regions[code] for code in heaviest(phase, inside.region, inside.seconds, count)
-            ],
+            "region": [bursts.regions[code] for code in regions],
         }
     ).rename_axis("phase")
     scored = np.isfinite(scores)
-    by_group = heaviest(bursts.group, labels.phase + 1, bursts.seconds, len(bursts.groups)) - 1
+    by_group = heaviest(bursts.group, slot, bursts.seconds, len(bursts.groups)) - 1
     return Phases(
         table,
         pd.DataFrame({"phase": by_group}, index=pd.Index(bursts.groups, name="group")).sort_index(),
@@ -128,6 +126,11 @@ def describe(bursts: Bursts, labels: Labels) -> Phases:
         labels.least_points,
         labels.shortest_seconds,
     )
+
+
+def brief(region: str) -> str:
+    """A region's name with only the innermost call site on each side."""
+    return " -> ".join(side.split(" < ")[0] for side in region.split(" -> "))
 
 
 def _shortest_that_matters(seconds: np.ndarray) -> float:
@@ -171,12 +174,12 @@ def _by_time(clusters: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     return np.append(place, UNCLUSTERED).astype(np.int32)[clusters]
 
 
-def _means(phase: np.ndarray, values: np.ndarray | None, count: int) -> np.ndarray:
+def _means(slot: np.ndarray, values: np.ndarray | None, count: int) -> np.ndarray:
     if values is None:
         return np.full(count, np.nan)
     known = np.isfinite(values)
-    sizes = np.bincount(phase, known, count)
-    return np.bincount(phase, np.where(known, values, 0), count) / np.where(sizes > 0, sizes, np.nan)
+    sizes = np.bincount(slot, known)[1:]
+    return np.bincount(slot, np.where(known, values, 0))[1:] / np.where(sizes > 0, sizes, np.nan)
 
 
 def _sample(bursts: Bursts, labels: Labels) -> pd.DataFrame:

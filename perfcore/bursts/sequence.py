@@ -111,7 +111,10 @@ def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
 def heaviest(keys: np.ndarray, values: np.ndarray, seconds: np.ndarray, count: int) -> np.ndarray:
     """For each key from 0 to count-1, the value that has most of its time."""
     span = int(values.max(initial=0)) + 1
-    codes, pairs = pd.factorize(keys.astype(np.int64) * span + values)
+    codes = keys.astype(np.int64) * span + values
+    if count * span <= len(keys):  # then a full table is no larger, and is quicker than hashing
+        return np.bincount(codes, seconds, count * span).reshape(count, span).argmax(axis=1)
+    codes, pairs = pd.factorize(codes)
     key, value = np.divmod(pairs[np.argsort(np.bincount(codes, seconds), kind="stable")], span)
     found = np.zeros(count, dtype=np.int64)
     found[key] = value

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 _EFFICIENCIES = ("parallel_efficiency", "load_balance", "communication_efficiency", "spmd_score")
 _COLUMNS = ("phase", "share", "bursts", "mean_seconds", "ipc", "spmd", "region")
 _MOST_PHASES_SHOWN = 12
-_REGION_WIDTH = 70
 
 
 def register(commands: Commands) -> None:
@@ -30,6 +29,8 @@ def register(commands: Commands) -> None:
 
 
 def _phases(arguments: argparse.Namespace) -> None:
+    from perfcore.bursts.phases import brief
+
     study = open_study(arguments)
     run_id = _chosen_run(study, arguments)
     run, phases = study.run(run_id), study.phases(run_id)
@@ -59,7 +60,7 @@ def _phases(arguments: argparse.Namespace) -> None:
     )
     print()
     shown, rest = table[:_MOST_PHASES_SHOWN], table[_MOST_PHASES_SHOWN:]
-    show(arguments, shown.assign(region=shown["region"].map(_brief)), _COLUMNS, ("share", "spmd"))
+    show(arguments, shown.assign(region=shown["region"].map(brief)), _COLUMNS, ("share", "spmd"))
     if len(rest):
         warn(f"--json lists {len(rest):,} more, with {percent(rest['share'].sum())} of the time.")
 
@@ -74,9 +75,3 @@ def _chosen_run(study: Study, arguments: argparse.Namespace) -> int:
                 f"Several runs fit: choose with --{label} among {listed(map(repr, choices))}."
             )
     return typical_run(found)["id"]
-
-
-def _brief(region: str) -> str:
-    """With only the innermost call site on each side."""
-    region = " -> ".join(side.split(" < ")[0] for side in region.split(" -> "))
-    return region if len(region) <= _REGION_WIDTH else f"{region[: _REGION_WIDTH - 1]}…"

@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from perfcore import text
+from perfcore.bursts.phases import brief
 from perfcore.bursts.sequence import Window
 from perfcore.charts.timeline import balance_chart, matched_chart, phase_chart, timeline_chart
 from perfcore.errors import NotEnoughDataError
@@ -50,7 +51,10 @@ def show_run(view: View, run_id: int) -> None:
     _show_figures(view, run_id)
     _show_timeline(view, run_id)
     phases_tab, balance_tab, steps_tab = st.tabs(
-        ["Phases", "Load balance", "Steps and the whole run"], on_change="rerun", key="timeline tab"
+        ["Phases", "Load balance", "Steps and the whole run"],
+        on_change="rerun",
+        key="view",
+        bind="query-params",
     )
     if phases_tab.open:
         with phases_tab:
@@ -179,7 +183,11 @@ def _cluster(view: View, run_id: int) -> tuple[str, list[int] | None]:
 
 def _show_phase_table(table: pd.DataFrame) -> None:
     column = st.column_config
-    shown = table.assign(phase=table.index + 1, mean_seconds=table["mean_seconds"].map(duration))
+    shown = table.assign(
+        phase=table.index + 1,
+        region=table["region"].map(brief),
+        mean_seconds=table["mean_seconds"].map(duration),
+    )
     columns = {
         "phase": column.NumberColumn("Phase", width=60),
         "share": column.ProgressColumn("Compute time", format="percent", min_value=0, max_value=1),
@@ -193,4 +201,4 @@ def _show_phase_table(table: pd.DataFrame) -> None:
     }
     if len(shown):
         shown = shown[list(columns)].dropna(axis=1, how="all").round({"spmd": 2, "share": 3})
-        st.dataframe(shown, column_config=columns, hide_index=True, height=min(38 + 35 * len(shown), 320))
+        st.dataframe(shown, column_config=columns, hide_index=True, height=min(38 + 35 * len(shown), 318))
