@@ -2,12 +2,11 @@
 
 python -m benchmarks.mpi_tuning table [PUBLIC_DATA]     (or set PERFCORE_PUBLIC_DATA)
 python -m benchmarks.mpi_tuning lammps FOLDER           (needs lmp and eztrace; FOLDER keeps the sweep)
-python -m benchmarks.mpi_tuning gromacs FOLDER          (needs gmx_mpi and eztrace)
+python -m benchmarks.mpi_tuning hpcc FOLDER             (needs hpcc and eztrace)
 """
 
 import os
 import random
-import subprocess
 import sys
 from contextlib import chdir
 from pathlib import Path
@@ -20,6 +19,7 @@ from perfcore import Study
 from perfcore.measure.launcher import launcher, mpi_environment
 from perfcore.progress import silent
 from perfcore.readers import sweep
+from perfcore.resources import DEMO_DATA
 from perfcore.runs import ReadOptions
 from perfcore.tuning.advice import Advice
 from perfcore.tuning.evaluation import evaluate
@@ -29,14 +29,6 @@ from perfcore.tuning.sweep import JOB_SETTINGS
 from perfcore.tuning.verify import timed_run, tuned_environment
 
 ROUNDS = 7
-WATER = """#include "oplsaa.ff/forcefield.itp"
-#include "oplsaa.ff/spc.itp"
-[system]
-water
-[molecules]
-SOL 216
-"""
-DYNAMICS = "nsteps=1500\ndt=0.002\ncoulombtype=PME\nrcoulomb=0.6\nrvdw=0.6\ngen-vel=yes\ngen-seed=1\n"
 
 
 def lammps():
@@ -44,12 +36,11 @@ def lammps():
     return ["lmp", "-in", "melt.in", "-log", "none"]
 
 
-def gromacs():
-    Path("topol.top").write_text(WATER)
-    Path("grompp.mdp").write_text(DYNAMICS)
-    for step in ("solvate -cs spc216.gro -box 1.86206 -scale 0 -o conf.gro", "grompp -maxwarn 2"):
-        subprocess.run(["gmx", "-nobackup", *step.split()], check=True, capture_output=True)
-    return ["gmx_mpi", "-nobackup", "mdrun", "-ntomp", "1", "-notunepme", "-dlb", "no", "-noconfout"]
+def hpcc():
+    lines = (DEMO_DATA / "measured/inputs/hpccinf.txt").read_text().splitlines()
+    lines[5], lines[11] = "700 N", "2 Q"
+    Path("hpccinf.txt").write_text("\n".join(lines) + "\n")
+    return ["hpcc"]
 
 
 def held_out(path):
@@ -63,7 +54,7 @@ def unseen_program(name, folder):
     study.sweep_mpi(folder / "mpi-sweep.csv", ranks=[2])
     (folder / name).mkdir()
     with chdir(folder / name):
-        program = {"lammps": lammps, "gromacs": gromacs}[name]()
+        program = {"lammps": lammps, "hpcc": hpcc}[name]()
         timed_run([*launcher(2), "eztrace", "-t", "openmpi", *program], mpi_environment(), "traced")
         run = study.import_files(Path().glob("*/*.otf2"), app=name).runs[0]
         advice = study.tune_mpi(run["id"])

@@ -1,7 +1,7 @@
 """What there is to partition: a cluster of unequal nodes, and a kernel on a square grid of blocks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,10 +37,7 @@ class Cluster:
         """
         named_speeds = named_speeds or {}
         if named_speeds:  # first, since a name may hold a comma, a plus or an x
-            names = "|".join(map(re.escape, sorted(named_speeds, key=len, reverse=True)))
-            text = re.sub(
-                rf"(?<=[xX×])\s*({names})(?=\s*([,+]|$))", lambda m: f"{named_speeds[m[1]]:.9f}", text
-            )
+            text = speed_names(named_speeds).sub(lambda found: f"{named_speeds[found[1]]:.9f}", text)
         nodes: list[tuple[Speed, ...]] = []
         for node in text.split(","):
             copied = re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d+\s*[xX×].*)", node)
@@ -128,6 +125,12 @@ class Kernel:
         """What a message carries for each block along an edge."""
         depth = self.block_size if self.name == "summa" else self.halo
         return float(self.block_size * depth * self.element_bytes)
+
+
+def speed_names(names: Iterable[str]) -> re.Pattern[str]:
+    """Finds any of these names where a description has a speed."""
+    choices = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.compile(rf"(?<=[xX×])\s*({choices})(?=\s*([,+]|$))")
 
 
 def _processes(text: str, named_speeds: Mapping[str, float]) -> tuple[int, Speed]:

@@ -16,8 +16,10 @@ COMPUTING_UNIT = 1e-9
 """The seconds in one unit of a computation's amount."""
 
 # These loops allocate nothing, so numba's reference counting is off.
-_OPTIONS: dict[str, Any] = {"cache": True, "error_model": "numpy", "_nrt": False}
-compiled: Any = njit(**_OPTIONS)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+compiled: Any = njit(**_OPTIONS, cache=True)
+compiled_part: Any = njit(**_OPTIONS, no_cpython_wrapper=True)
+"""For a function that only compiled code calls; it compiles faster."""
 
 _FINISH, _SINCE, _SMALLEST, _LEFT = range(4)
 _TAU, _FIRST, _ACTIVE, _NEXT, _STEP, _READY = range(6)
@@ -35,7 +37,7 @@ def workspace(queues: int, sequences: int) -> tuple[np.ndarray, np.ndarray]:
     return np.zeros((4, width)), np.zeros((6, width), np.int64)
 
 
-@compiled
+@compiled_part
 def _along(x: float, xs: np.ndarray, ys: np.ndarray) -> float:
     """y at x on a rising curve that repeats past its end. Swapping xs and ys inverts it."""
     last = len(xs) - 1

@@ -11,6 +11,7 @@ from perfcore.network.taulop_operator import (
     NETWORK,
     SHARED,
     compiled,
+    compiled_part,
     concurrent_seconds,
     cost_tables,
     workspace,
@@ -70,7 +71,7 @@ class Pricer:
         return Priced(float(self._result[0]), float(self._result[1]), rectangles)
 
 
-@compiled
+@compiled_part
 def _apportion(weights: np.ndarray, start: int, end: int, total: int, parts: np.ndarray) -> None:
     """Split `total` into parts of 1 or more, so that the largest part / weight is as small as can be."""
     whole, given = 0.0, 0
@@ -89,7 +90,7 @@ def _apportion(weights: np.ndarray, start: int, end: int, total: int, parts: np.
         given += change
 
 
-@compiled
+@compiled_part
 def _lay_out(
     order: np.ndarray, ends: np.ndarray, shares: np.ndarray, blocks: int, cells: np.ndarray, work: np.ndarray
 ) -> int:
@@ -121,7 +122,7 @@ def _lay_out(
     return columns
 
 
-@compiled
+@compiled_part
 def _send(
     source: int, target: int, size: float, queues: np.ndarray, amounts: np.ndarray, first: int, count: int
 ) -> int:
@@ -134,7 +135,7 @@ def _send(
     return count + 1
 
 
-@compiled
+@compiled_part
 def _halo_exchange(
     cells: np.ndarray, columns: int, edge: float, queues: np.ndarray, amounts: np.ndarray, starts: np.ndarray
 ) -> int:
@@ -157,7 +158,7 @@ def _halo_exchange(
     return count
 
 
-@compiled
+@compiled_part
 def _pivot_column(
     cells: np.ndarray,
     columns: int,
@@ -196,7 +197,7 @@ def _pivot_column(
     return sequences
 
 
-@compiled
+@compiled_part
 def _pivot_row(
     cells: np.ndarray,
     columns: int,

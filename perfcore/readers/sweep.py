@@ -49,5 +49,5 @@ def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Facts
     names = {pair: setting_name(*pair) for pair in set(pairs)}
     rows["algorithm"] = [names[pair] for pair in pairs]
     rows = rows.astype({"nodes": np.int64, "ppn": float, "bytes": np.int64})
-    for platform, own in rows.groupby("platform", sort=False):
-        yield Facts("sweep", "sweep", str(platform), own[SWEEP_COLUMNS].to_dict("list"))
+    for _, own in rows.groupby(rows["platform"].str.casefold(), sort=False):
+        yield Facts("sweep", "sweep", own["platform"].mode()[0], own[SWEEP_COLUMNS].to_dict("list"))

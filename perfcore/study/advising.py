@@ -13,6 +13,7 @@ from perfcore.network.partition import Layout, partition
 from perfcore.network.partition_problem import Cluster, Kernel
 from perfcore.network.taulop import FACT_KINDS, Channels
 from perfcore.progress import Progress, silent
+from perfcore.study.importing import DEFAULT_PLATFORM
 from perfcore.study.modelling import Modelling
 
 if TYPE_CHECKING:
@@ -83,10 +84,12 @@ class Advising(Modelling):
         """Measure into `file`, or go on with it, and keep its rows. `options` are those of `tuning.sweep`."""
         from perfcore.tuning.sweep import sweep
 
-        report = sweep(path := Path(file).expanduser(), **options)
+        report = sweep(
+            path := Path(file).expanduser(), (platform or "").strip() or DEFAULT_PLATFORM, **options
+        )
         if not path.exists():
             raise PerfcoreError("The budget ran out before the first launch had ended: allow more seconds.")
-        self.import_files(path, platform=platform)
+        self.import_files(path)
         return report
 
     def evaluate_mpi_tuning(

@@ -1,5 +1,6 @@
 """How much faster than the default a learner's choices are, on measurements that it has not seen."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ import pandas as pd
 from perfcore.errors import NotEnoughDataError
 from perfcore.progress import Progress, silent
 from perfcore.tuning.learners import DEFAULT_LEARNER, SpeedupModel, choose
-from perfcore.tuning.open_mpi import DEFAULT, is_job_setting
-from perfcore.tuning.speedups import CASE, speedups, with_ranks
+from perfcore.tuning.open_mpi import is_job_setting
+from perfcore.tuning.speedups import CASE, NO_COMPARISON, speedups, with_ranks
 
 SLOWER = 1.1
 """A choice counts as slower when it takes this many times the default's time."""
@@ -32,12 +33,13 @@ def evaluate(
     Each platform is learned apart. The choice in a case is among the algorithms that were timed in it.
     """
     algorithms = sweep[~sweep["algorithm"].map(is_job_setting).astype(bool)]
-    compared = algorithms.groupby("platform")["algorithm"].transform(lambda names: (names == DEFAULT).any())
-    tables = [
-        speedups(rows).assign(platform=platform)
-        for platform, rows in (algorithms[compared] if compared.any() else algorithms).groupby("platform")
-    ]
-    table = pd.concat(tables or [speedups(algorithms)], ignore_index=True).pipe(with_ranks)
+    tables = []
+    for platform, rows in algorithms.groupby("platform"):
+        with suppress(NotEnoughDataError):  # one platform with nothing to compare need not stop the others
+            tables.append(speedups(rows).assign(platform=platform))
+    if not tables:
+        raise NotEnoughDataError(NO_COMPARISON)
+    table = with_ranks(pd.concat(tables, ignore_index=True))
     for held_out, column, fixed, least in _PROTOCOLS:
         scored = table.groupby(["platform", "collective", *fixed])[column].transform("nunique") >= least
         if scored.any():

@@ -171,3 +171,10 @@ def write_files(folder: Path, files: Mapping[str, str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
+
+
+def cause(errors: str) -> str:
+    """Why a launch failed: the program's own error if it gave one, else the start of Open MPI's report."""
+    lines = [line.strip() for line in errors.splitlines() if line.strip("- ")]
+    own = [line for line in lines if re.search(r"(?i)error:|on signal|mpi4py uses", line)]
+    return " ".join(own[:1] or lines[:2] or ["it gave no reason"])[:200].rstrip(".:")

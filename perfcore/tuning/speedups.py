@@ -13,6 +13,11 @@ CASE = ["collective", "nodes", "ppn", "bytes"]
 """What is timed. `collective` also names the point-to-point patterns, and computation."""
 SWEEP_COLUMNS = [*CASE, "algorithm", "repeat", "seconds"]
 
+NO_COMPARISON = (
+    "The sweep compares nothing: it needs rows with the algorithm 'default' and with others, "
+    "for the same collective, size and ranks."
+)
+
 _STUDENT_95 = ([2, 3, 4, 5, 6, 8, 11, 21, 61], [12.71, 4.30, 3.18, 2.78, 2.57, 2.36, 2.23, 2.09, 2.0])
 _LONE_REPEAT_NOISE = 0.5
 
@@ -43,10 +48,7 @@ def speedups(sweep: pd.DataFrame) -> pd.DataFrame:
         .join(defaults.groupby(CASE)["seconds"].median().rename("default_seconds"), on=CASE, how="inner")
     )
     if rows.empty:
-        raise NotEnoughDataError(
-            "The sweep compares nothing: it needs rows with the algorithm 'default' and with others, "
-            "for the same collective, size and ranks."
-        )
+        raise NotEnoughDataError(NO_COMPARISON)
     rows["gain"] = np.log(rows["paired"].fillna(rows["default_seconds"]) / rows["seconds"])
     rows["labelled"] = rows["repeat"] != ""
     # One launch in a few meets a busy machine. As in Yuen's test, the extreme fifths do not set the noise.

@@ -24,7 +24,7 @@ ALGORITHMS = "algorithms"
 # Limits are only ever raised: a lower one can deadlock a program that relies on buffered sends.
 JOB_SETTINGS = ("eager=8192", "eager=16384", "eager=32768", "eager=65536", "bind=none", "bind=core")
 NETWORK_SETTINGS = ("tcp_eager=131072", "tcp_eager=262144")
-_HEADER = ["collective", "nodes", "ppn", "bytes", "algorithm", "repeat", "seconds"]
+_HEADER = ["platform", "collective", "nodes", "ppn", "bytes", "algorithm", "repeat", "seconds"]
 
 
 class Launch(NamedTuple):
@@ -57,6 +57,7 @@ def usual_ranks() -> list[int]:
 
 def sweep(
     path: Path,
+    platform: str,
     ranks: Sequence[int] | None = None,
     budget: float = 300,
     repeats: int = 7,
@@ -75,7 +76,7 @@ def sweep(
         raise PerfcoreError(f"{wrong[0]!r} is not a setting like algorithms, eager=16384 or bind=core.")
     if find_spec("mpi4py") is None:
         raise PerfcoreError("A sweep needs mpi4py: install it with `pip install 'perfcore[mpi]'`.")
-    journal, report, start = _Journal(path), SweepReport(), monotonic()
+    journal, report, start = _Journal(path, platform), SweepReport(), monotonic()
     failed: set[tuple[int, str]] = set()
     for repeat in range(1, repeats + 1):
         plan = [
@@ -115,8 +116,10 @@ class _LaunchError(PerfcoreError):
 class _Journal:
     """The table so far. It is replaced whole after each launch, so a kill loses that launch alone."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.rows = path, [_HEADER]
+    def __init__(self, path: Path, platform: str) -> None:
+        if platform.startswith(("=", "+", "-", "@")) or not platform.isprintable():
+            raise PerfcoreError(f"{platform!r} would not stay plain text in a table: choose another name.")
+        self.path, self.platform, self.rows = path, platform, [_HEADER]
         self.done: set[Launch] = set()
         self._across_nodes: set[int] = set()
         if not path.exists():
@@ -139,14 +142,20 @@ class _Journal:
         for name, size, algorithm, seconds in result["perfcore_sweep"]:
             setting = algorithm if launch.setting == ALGORITHMS else launch.setting
             ppn = f"{launch.ranks / nodes:.10g}"
-            self._keep([name, str(nodes), ppn, str(size), setting, launch.label, f"{seconds:.4e}"])
+            self._keep(
+                [self.platform, name, str(nodes), ppn, str(size), setting, launch.label, f"{seconds:.4e}"]
+            )
         draft = self.path.with_name(f".{self.path.name}.draft")
         with draft.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(self.rows)
         draft.replace(self.path)
 
     def _keep(self, row: list[str]) -> None:
-        _, nodes, ppn, _, setting, label, _ = row
+        platform, _, nodes, ppn, _, setting, label, _ = row
+        if platform != self.platform:
+            raise InputError(
+                f"{self.path.name} is the sweep of {platform!r}: name that platform or another file."
+            )
         ranks = round(int(nodes) * float(ppn))
         self.done.add(Launch(ranks, ALGORITHMS if label.startswith("a") else setting, int(label[1:])))
         if int(nodes) > 1:
@@ -180,16 +189,9 @@ def _measure(launch: Launch, mpirun_options: Sequence[str], timeout: float) -> d
     results = [line for line in output.splitlines() if line.startswith('{"perfcore_sweep"')]
     if process.returncode or not results:
         raise _LaunchError(
-            f"Open MPI could not run {launch.setting} on {launch.ranks} ranks: {_cause(errors)}."
+            f"Open MPI could not run {launch.setting} on {launch.ranks} ranks: {open_mpi.cause(errors)}."
         )
     result = json.loads(results[0])
     if result["ranks"] != launch.ranks:
         raise PerfcoreError("mpirun and mpi4py belong to different MPI libraries, so the ranks ran apart.")
     return result
-
-
-def _cause(errors: str) -> str:
-    """A Python error if there is one; else the start of Open MPI's own explanation."""
-    lines = [line.strip() for line in errors.splitlines() if line.strip("- ")]
-    raised = [line for line in lines if "Error: " in line or line.startswith("mpi4py uses")]
-    return (raised[0] if raised else " ".join(lines[:2]) or "it gave no reason")[:200].rstrip(".:")

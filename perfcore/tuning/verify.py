@@ -83,9 +83,7 @@ def timed_run(command: Sequence[str], environment: Mapping[str, str], label: str
         status = subprocess.call(command, env=environment, stdin=nothing, stdout=nothing, stderr=errors)
         seconds = time.perf_counter() - start
         if status:
-            errors.seek(0)
-            said = " ".join(errors.read(4096).decode(errors="replace").replace("--", "").split())[:200]
-            raise PerfcoreError(
-                f"The {label} run ended with status {status}: {said.rstrip('.') or 'no message'}."
-            )
+            errors.seek(max(errors.tell() - 2**16, 0))
+            said = open_mpi.cause(errors.read().decode(errors="replace"))
+            raise PerfcoreError(f"The {label} run ended with status {status}: {said}.")
     return seconds

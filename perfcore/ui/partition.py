@@ -7,7 +7,7 @@ import streamlit as st
 
 from perfcore import Study, text, wording
 from perfcore.network.partition import METHODS, Layout, partition
-from perfcore.network.partition_problem import BROADCASTS, MAX_BLOCKS, Cluster, Kernel
+from perfcore.network.partition_problem import BROADCASTS, MAX_BLOCKS, Cluster, Kernel, speed_names
 from perfcore.network.taulop import Channels
 from perfcore.progress import Progress
 from perfcore.ui.elements import plain_errors
@@ -157,7 +157,7 @@ def _name_platforms(view: View) -> None:
 
 def _speeds(view: View, nodes: str) -> dict[str, float] | None:
     """Predicting takes a while, so only a description that names a platform waits for it."""
-    if view.app is None or not any(platform in nodes for platform in view.colours):
+    if view.app is None or not speed_names(view.colours).search(nodes):
         return None
     runs = view.study.find_runs(view.app, view.reference)
     chosen = {"input": runs[0]["input"], "threads": runs[0]["threads"]}

@@ -1,5 +1,6 @@
 """The parts of the Tune MPI page."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -144,5 +145,8 @@ def offer_sweep(view: View, expanded: bool) -> None:
         with plain_errors():
             study = view.own_study()
             with working("Sweeping") as progress:
-                study.sweep_mpi(user_folder() / "mpi-sweep.csv", platform, budget=budget, progress=progress)
+                name = hashlib.sha256(platform.strip().encode()).hexdigest()[:12]
+                study.sweep_mpi(
+                    user_folder() / "sweeps" / f"{name}.csv", platform, budget=budget, progress=progress
+                )
             st.rerun()

@@ -42,6 +42,11 @@ def test_one_machine_holds_out_what_it_can(layouts, held_out):
     assert evaluate(sweep_table([sweep_facts(layouts=layouts, repeats=2)]))["held_out"] == held_out
 
 
+def test_a_platform_with_nothing_to_compare_is_passed_over():
+    rows = sweep_rows(NODES, repeats=1).assign(platform="box")
+    assert evaluate(pd.concat([rows, rows[:1].assign(platform="other")])) == evaluate(rows)
+
+
 def test_a_sweep_without_the_default_is_refused():
     with pytest.raises(NotEnoughDataError, match="compares nothing"):
         evaluate(sweep_rows().query("algorithm != 'default'").assign(platform="box"))

@@ -87,6 +87,7 @@ def test_real_open_mpi_places_ranks_by_the_rankfile(tmp_path, monkeypatch):
     require_open_mpi(monkeypatch)
     layout = partition(Cluster.parse("1x3+1x1"), Kernel("summa", 8), CHANNELS)[1]
     assert layout.rectangles[0].slot == 1
+    monkeypatch.chdir(tmp_path)
     (path := tmp_path / "rankfile").write_text(layout.rankfile(["localhost"]))
-    observed = launch("observed_settings.py", 2, "--rankfile", path)
+    observed = launch("observed_settings.py", 2, "--rankfile", path.name)
     assert min(os.sched_getaffinity(0)) not in observed["cores"]

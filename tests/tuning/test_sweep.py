@@ -27,8 +27,8 @@ def launches(monkeypatch):
 
 def test_a_sweep_keeps_to_its_budget_and_resumes(tmp_path, launches):
     options = {"ranks": [2, 4], "repeats": 3, "settings": ["algorithms", "eager=8192"]}
-    first = sweep(tmp_path / "sweep.csv", budget=7, **options)
-    second = sweep(tmp_path / "sweep.csv", budget=100, **options)
+    first = sweep(tmp_path / "sweep.csv", "box", budget=7, **options)
+    second = sweep(tmp_path / "sweep.csv", "box", budget=100, **options)
     assert (first.measured, first.remaining, second.resumed, second.measured) == (7, 11, 7, 11)
     assert len(set(launches)) == 18
     assert [launch.repeat for launch in launches] == [1] * 6 + [2] * 6 + [3] * 6
@@ -36,15 +36,21 @@ def test_a_sweep_keeps_to_its_budget_and_resumes(tmp_path, launches):
 
 
 def test_a_setting_that_fails_is_reported_once(tmp_path, launches):
-    report = sweep(tmp_path / "sweep.csv", [2], repeats=3, settings=["bind=core"])
+    report = sweep(tmp_path / "sweep.csv", "box", [2], repeats=3, settings=["bind=core"])
     assert (report.measured, report.failures) == (3, ["No cores to bind to."])
 
 
 def test_another_file_is_left_alone(tmp_path, launches):
     (path := tmp_path / "results.csv").write_text("a,b\n1,2\n")
     with pytest.raises(InputError, match="not a table that a sweep wrote"):
-        sweep(path)
+        sweep(path, "box")
     assert path.read_text() == "a,b\n1,2\n"
+
+
+def test_another_machines_sweep_is_not_resumed(tmp_path, launches):
+    sweep(tmp_path / "sweep.csv", "box", [2], budget=1)
+    with pytest.raises(InputError, match="the sweep of 'box'"):
+        sweep(tmp_path / "sweep.csv", "laptop")
 
 
 def test_a_real_sweep_times_every_algorithm(tmp_path, monkeypatch):
@@ -61,4 +67,4 @@ def test_a_real_sweep_times_every_algorithm(tmp_path, monkeypatch):
 def test_a_launcher_that_refuses_is_quoted(tmp_path, monkeypatch):
     require_open_mpi(monkeypatch)
     with pytest.raises(PerfcoreError, match="could not run default on 2 ranks: .*no-such-option"):
-        sweep(tmp_path / "sweep.csv", [2], mpirun_options=["--no-such-option"])
+        sweep(tmp_path / "sweep.csv", "box", [2], mpirun_options=["--no-such-option"])
