@@ -60,6 +60,17 @@ def register(commands: Commands) -> None:
         "--ranks", "--threads", type=int, required=True, metavar="N", help="the count to predict"
     )
 
+    sheet = add_command(commands, "data-sheet", "Add a platform that is known only on paper.", _data_sheet)
+    sheet.add_argument("--platform", required=True)
+    sheet.add_argument("--cores", type=int, required=True, help="of one node")
+    sheet.add_argument("--clock-ghz", type=float, required=True)
+    sheet.add_argument(
+        "--memory-gbs", type=float, required=True, help="sustained: about 80%% of the pin rate"
+    )
+    sheet.add_argument("--flops-per-cycle", type=float, default=16, help="of one core (default: 16)")
+    sheet.add_argument("--l2-mib", type=float, default=1, help="of one core (default: 1)")
+    sheet.add_argument("--l3-mib", type=float, default=32, help="of the node; 0 for none (default: 32)")
+
     machines = add_command(commands, "what-if-machines", "List the saved what-if machines.", _machines)
     machines.add_argument("--delete", metavar="NAME", help="forget one")
 
@@ -143,6 +154,15 @@ def _scale(arguments: argparse.Namespace) -> None:
     if not arguments.json and result["basis"].startswith("laws"):
         print()
         show(arguments, laws, ["seconds", "law", "detail", "phase"])
+
+
+def _data_sheet(arguments: argparse.Namespace) -> None:
+    from perfcore.study.whatif_machine import DataSheet
+
+    sheet = DataSheet(**{item.name: getattr(arguments, item.name) for item in fields(DataSheet)})
+    open_study(arguments).add_data_sheet(arguments.platform, sheet)
+    warn(f"Added {arguments.platform!r}: `perfcore predict` ranks it by convolution, as weaker evidence.")
+    show(arguments, {"platform": arguments.platform} | asdict(sheet))
 
 
 def _machines(arguments: argparse.Namespace) -> None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from perfcore.errors import NotEnoughDataError, PerfcoreError
 from perfcore.network.parameters import Network, fit_network
+from perfcore.runs import Facts
 from perfcore.study.machines import Machines
-from perfcore.study.whatif_machine import DOCUMENT_KIND, WhatIfMachine
+from perfcore.study.whatif_machine import DOCUMENT_KIND, DataSheet, WhatIfMachine
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from perfcore.network.replay import Replay
     from perfcore.study.workload import Workload
 
+_DATA_SHEET = "data sheet"
 _MOST_UNMATCHED_SHARE = 0.1
 # Rules of thumb for half of a 90% interval, in log time; no held-out errors back them.
 _SPREAD_WITH_COUNTS, _SPREAD_WITHOUT, _LEAST_SPREAD, _SPREAD_OF_A_CHANGE = 0.4, 0.7, 0.05, 0.25
@@ -103,6 +105,21 @@ class Replaying(Machines):
             if (run["platform"], run["counter_source"]) == (platform, "simulated"):
                 return self.run(run["id"]).details.get("simulated_caches")
         return None
+
+    def add_data_sheet(self, platform: str, sheet: DataSheet) -> None:
+        """A platform known only on paper. Typing it again replaces its figures."""
+        if not (platform := platform.strip()):
+            raise PerfcoreError("A platform needs a name.")
+        measured = any(facts.format != _DATA_SHEET for facts in self.facts("signature", platform))
+        if measured or platform in self.documents(DOCUMENT_KIND):
+            known = "has a measured signature" if measured else "is a what-if machine"
+            raise PerfcoreError(f"{platform!r} {known} already: give the data sheet another name.")
+        body = sheet.signature().to_body()
+        sources = self.fact_sources()
+        older = sources[(sources["platform"] == platform) & (sources["format"] == _DATA_SHEET)]
+        with self.store.writing("data"):
+            self.delete_facts(older["id"])
+            self.add([Facts(_DATA_SHEET, "signature", platform, body)], "typed from a data sheet")
 
     def what_if_machines(self) -> dict[str, WhatIfMachine]:
         return {name: WhatIfMachine.from_body(body) for name, body in self.documents(DOCUMENT_KIND).items()}

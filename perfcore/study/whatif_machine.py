@@ -1,4 +1,4 @@
-"""A machine that exists only as changes to real ones."""
+"""Machines that exist only on paper: as a data sheet, or as changes to real ones."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from perfcore.errors import PerfcoreError
+from perfcore.measure.signature import Signature
 from perfcore.network.parameters import Link
 
 DOCUMENT_KIND = "what-if machine"
@@ -19,6 +20,27 @@ FACTORS = {
 }
 """The fields that multiply a figure of the real machine, in plain words."""
 _LARGEST_FACTOR = 1e6
+
+
+@dataclass(frozen=True)
+class DataSheet:
+    """One node's figures, in the units that vendors print."""
+
+    cores: int
+    clock_ghz: float
+    memory_gbs: float
+    flops_per_cycle: float = 16
+    l2_mib: float = 1
+    l3_mib: float = 32
+
+    def signature(self) -> Signature:
+        return Signature.from_data_sheet(
+            cores=self.cores,
+            clock_ghz=self.clock_ghz,
+            memory_bandwidth=self.memory_gbs * 1e9,
+            flops_per_cycle=self.flops_per_cycle,
+            caches=[2.0**15, self.l2_mib * 2**20] + [self.l3_mib * 2**20] * (self.l3_mib != 0),
+        ).checked("The data sheet")
 
 
 @dataclass(frozen=True)

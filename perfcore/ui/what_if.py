@@ -9,7 +9,7 @@ import streamlit as st
 from perfcore import text
 from perfcore.charts.what_if import time_chart, tornado_chart
 from perfcore.study.dimemas import configuration
-from perfcore.study.whatif_machine import WhatIfMachine
+from perfcore.study.whatif_machine import DataSheet, WhatIfMachine
 from perfcore.study.workload import Workload
 from perfcore.ui import classroom
 from perfcore.ui.elements import plain_errors, show_chart
@@ -52,6 +52,7 @@ def show_machine(view: View, app: str, platform: str) -> None:
                 st.caption("\n".join(f"- {text.markdown(note)}" for note in after.time.notes))
         with controls, plain_errors():
             _keep(view, workload, machine)
+            _add_data_sheet(view)
 
 
 def _controls(view: View, workload: Workload) -> WhatIfMachine:
@@ -145,6 +146,40 @@ def _reset() -> None:
 def _key(*parts: object) -> str:
     """After a reset the controls have new keys, and so their first values."""
     return "_".join(map(str, ["machine", st.session_state.get(_RESETS, 0), *parts]))
+
+
+def _add_data_sheet(view: View) -> None:
+    section = st.expander("Add a processor from its data sheet", key="data_sheet", on_change="rerun")
+    if not section.open:
+        return
+    with section, st.form("data_sheet_figures", border=False):
+        name = st.text_input("Name of the platform", max_chars=80)
+        left, right = st.columns(2)
+        sheet = DataSheet(
+            cores=left.number_input("Cores a node", 1, 100_000, 64),
+            clock_ghz=right.number_input("Clock (GHz)", 0.1, 20.0, 2.5, 0.1),
+            memory_gbs=left.number_input(
+                "Memory (GB/s)",
+                0.1,
+                1e5,
+                300.0,
+                10.0,
+                help="What a node sustains: about 80% of the pin rate.",
+            ),
+            flops_per_cycle=right.number_input(
+                "Flops a cycle", 1, 1024, 16, help="Of one core, in double precision."
+            ),
+            l2_mib=left.number_input("L2 a core (MiB)", 0.1, 1e3, 1.0, 0.25),
+            l3_mib=right.number_input("L3 a node (MiB)", 0.0, 1e5, 128.0, 8.0),
+        )
+        st.caption(
+            "It joins the processors above and the ranking. Figures on paper are weaker evidence than runs."
+        )
+        if st.form_submit_button("Add it"):
+            classroom.check_room()
+            view.study.add_data_sheet(name, sheet)
+            st.toast(f"Choose {text.markdown(name)} under Processor of.")
+            st.rerun()
 
 
 def _keep(view: View, workload: Workload, machine: WhatIfMachine) -> None:

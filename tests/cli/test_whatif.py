@@ -58,6 +58,31 @@ def test_a_machine_given_by_its_figures_is_saved_and_used_again(capsys, exchange
     assert run_json(capsys, "what-if-machines", "--study", study.path, "--delete", "far") == []
 
 
+def test_a_data_sheet_becomes_a_processor_and_can_be_corrected(capsys, exchange, study):
+    def add(name, ghz):
+        return [
+            "data-sheet",
+            "--study",
+            study.path,
+            "--platform",
+            name,
+            "--cores",
+            2,
+            "--clock-ghz",
+            ghz,
+            "--memory-gbs",
+            400,
+        ]
+
+    times = []
+    for ghz in (1, 4, 1):
+        run_json(capsys, *add("paper", ghz))
+        times.append(run_json(capsys, *exchange, "--processor", "paper"))
+    assert times[0]["seconds"] == times[2]["seconds"] > 2 * times[1]["seconds"]
+    assert "weaker evidence" in times[0]["notes"][0]
+    assert "above zero" in run_mistake(capsys, *add("paper", 0))
+
+
 def test_the_dimemas_export_holds_speeds_and_overwrites_nothing(capsys, exchange, tmp_path):
     export = ["--cpu-speed", 4, "--dimemas", tmp_path / "ratios.cfg"]
     run_json(capsys, *exchange, *export)
