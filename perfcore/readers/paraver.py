@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -100,20 +101,21 @@ class _Conversion:
             yield self._messages(records.messages)
 
     def finish(self) -> Iterator[Chunk]:
-        run, truncated = self.run, self._is_truncated()
+        run, ending, duration = self.run, self._ending(), self.header.duration
         last_line = self.text.ending.line - 1
-        if truncated and not run.partial:
+        if ending == "truncated" and not run.partial:
             raise TruncatedError(
                 f"{self.text.name} breaks off at line {last_line:,}, before the run's end; "
                 "import it as a partial run to use what is there."
             )
         out = scan.new_output(self.sweep, 0, 0)
-        scan.finish(self.sweep, out, self.last_record if truncated else scan.OPEN)
+        run.partial |= ending == "shortened"
+        last_times = {"whole": scan.OPEN, "shortened": max(duration, self.last_record)}
+        scan.finish(self.sweep, out, last_times.get(ending, self.last_record))
         yield from self._bursts_and_calls(out)
         if not self.coverage.bursts:
             raise InputError(f"{self.text.name} has no bursts: no Running states, and no gaps between calls.")
-        duration = self.header.duration
-        if self.last_record <= duration < self.last_end // 2 and not self.text.is_cut:
+        if self.last_record <= duration < self.last_end // 2 and not (self.text.is_cut or run.partial):
             raise InputError(
                 f"{self.text.name} is damaged: a state ends at {self.last_end}, but the trace at {duration}."
             )
@@ -127,9 +129,10 @@ class _Conversion:
         # Dimemas writes every Running record twice, and no tracer does.
         run.simulated = bool(self.totals["repeated"] >= self.coverage.bursts)
         run.details["cut"] = self.text.is_cut
-        is_stale = abs(end - duration) > duration / 100 and not truncated
+        is_stale = abs(end - duration) > duration / 100 and ending == "whole"
         notes = {
-            f"The trace breaks off at line {last_line:,}.": truncated,
+            f"The trace breaks off at line {last_line:,}.": ending == "truncated",
+            "The trace ends before the application does, so this is a partial run.": ending == "shortened",
             f"The records end at {end}, though the header says {duration}.": is_stale,
             "The trace was cut out of a longer run, and its times are those of the cut.": self.text.is_cut,
             "A simulator wrote this trace: it repeats every Running record.": run.simulated,
@@ -137,19 +140,20 @@ class _Conversion:
         }
         run.quality.notes += [note for note, applies in notes.items() if applies]
 
-    def _is_truncated(self) -> bool:
+    def _ending(self) -> Literal["whole", "shortened", "truncated"]:
         """The header's duration alone proves nothing: tools that rewrite traces leave it stale."""
-        threads, ending, duration = self.sweep.threads, self.text.ending, self.header.duration
-        if ending.broken:
-            return True
-        if threads["in_application"].any() and not self.text.is_cut:
-            return self.last_record != duration or bool(self.totals["applications_ended"])
+        threads, ending = self.sweep.threads, self.text.ending
         burst_ends = np.maximum(threads["running_end"], threads["end"] * (threads["end"] != scan.OPEN))
-        if max(self.last_record, burst_ends.max(), threads["state_end"].max()) >= duration:
-            return False
+        reach = max(self.last_record, burst_ends.max(), threads["state_end"].max())
+        fills_header = reach >= self.header.duration
+        if ending.broken:
+            return "truncated"
+        if threads["in_application"].any() and not self.text.is_cut:
+            on_purpose = fills_header and not (ending.unterminated or self.totals["applications_ended"])
+            return "shortened" if on_purpose else "truncated"
         in_call = ((threads["depth"] > 0) & (threads["running_end"] == 0)).any()
         unread = self.totals["counters"] and burst_ends.max() > self.last_record
-        return bool(ending.unterminated or in_call or unread)
+        return "truncated" if not fills_header and (ending.unterminated or in_call or unread) else "whole"
 
     def _describe_ranks(self) -> None:
         """Leave out last applications that never compute, such as those that only sample counters."""

@@ -308,7 +308,7 @@ def test_openmp_bursts_are_named_by_their_function(read):
     assert trace.calls["name"].tolist() == ["Synchronization"]
 
 
-def test_every_cut_is_refused_or_loses_nothing(read):
+def test_no_cut_is_taken_for_the_whole(read):
     whole = read(WHOLE)
     for length in range(WHOLE.index(b"1:2:1:2:1:0"), len(WHOLE), 3):
         try:
@@ -316,7 +316,7 @@ def test_every_cut_is_refused_or_loses_nothing(read):
         except TruncatedError as error:
             assert f"line {len(WHOLE[:length].splitlines())}," in str(error)
         else:
-            assert_same(trace, whole)
+            assert trace.run.partial or trace.bursts.equals(whole.bursts)
 
 
 def test_a_truncated_trace_can_be_taken_as_partial(read):
@@ -324,6 +324,13 @@ def test_a_truncated_trace_can_be_taken_as_partial(read):
     assert trace.run.partial
     assert nanoseconds(trace.bursts["seconds"]) == [100, 400, 50, 480]
     assert "The trace breaks off at line 19." in trace.run.quality.notes
+
+
+def test_a_trace_shortened_on_purpose_is_partial_without_being_asked(read):
+    trace = read(WHOLE[: WHOLE.index(b"1:1:1:1:1:600")].replace(b":900_ns", b":600_ns"))
+    assert trace.run.partial
+    assert nanoseconds(trace.bursts["seconds"]) == [100, 400, 50]
+    assert trace.run.quality.dropped == {"unfinished where the trace breaks off": 1}
 
 
 def test_a_gzip_stream_that_breaks_off_is_truncated(read, public_data):
