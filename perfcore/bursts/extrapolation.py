@@ -79,11 +79,12 @@ def plan(found: Iterations, seconds: float, cut: bool, steps: int | None, traced
             )
     else:
         # Programs often run a step's code once more to set up.
-        if steps is not None and not cut and found.count in (steps, steps + 1):
+        if steps is not None and (found.finished or not cut) and steps <= found.count <= 1.02 * steps + 1:
             found = replace(found, count=steps, finished=True)
         traced = found.count if found.finished else len(found.seconds)
         words = (
-            f"From {counted(traced, 'step')} after {duration(found.boundaries[0])} of start-up"
+            f"From {counted(traced, 'step')}"
+            + (f" after {duration(found.boundaries[0])} of start-up" if found.boundaries[0] > 0 else "")
             + (f"; the first {found.warm_up} were warming up" if found.warm_up > 1 else "")
             + ("; the first was warming up" if found.warm_up == 1 else "")
             + ("." if found.finished else ". No shut-down was seen, so none is counted.")

@@ -81,12 +81,16 @@ def warm_up_steps(seconds: np.ndarray) -> int:
 def _steps_of_thread(thread: Bursts, finalizes: bool, traced_steps: int | None) -> Iterations | None:
     # A run that did not finish may end inside its last burst, so that one says nothing.
     end = float(thread.start[-1])
-    rows = _choose(thread.take(slice(None if finalizes else -1)), traced_steps)
+    rows = _choose(
+        thread.take(slice(None if finalizes else -1)), thread.partial and not finalizes, traced_steps
+    )
     if rows is None:
         return None
     boundaries = thread.start[rows]
     periods, rest = np.diff(boundaries), end - boundaries[-1]
-    finished = finalizes or (not thread.partial and rest > 1.5 * periods.max())
+    goes_on = rest > 1.5 * periods.max()
+    ends_with_step = rest < 0.98 * periods.min() and rest + thread.seconds[-1] > 0.9 * periods.min()
+    finished = finalizes or (not thread.partial and (goes_on or ends_with_step))
     if not finished and 0.98 * periods.min() <= rest <= (2 if thread.partial else 1.15) * periods.max():
         boundaries = np.append(boundaries, end)
     return Iterations(
@@ -94,11 +98,11 @@ def _steps_of_thread(thread: Bursts, finalizes: bool, traced_steps: int | None) 
     )
 
 
-def _choose(thread: Bursts, traced_steps: int | None) -> np.ndarray | None:
+def _choose(thread: Bursts, cut: bool, traced_steps: int | None) -> np.ndarray | None:
     """The rows of the bursts that start the steps."""
     if len(thread) < 2 or not thread.seconds.any():
         return None
-    markers = [marker for rows in _candidates(thread) if (marker := _judge(thread, rows))]
+    markers = [marker for rows in _candidates(thread) if (marker := _judge(thread, rows, cut))]
     markers = [replace(marker, rows=_completed(thread, marker.rows)) for marker in markers]
     if traced_steps is not None:
         markers = [fit for marker in markers if (fit := _with_count(marker, traced_steps))]
@@ -160,7 +164,7 @@ def _candidates(thread: Bursts) -> Iterator[np.ndarray]:
                     yield long
 
 
-def _judge(thread: Bursts, rows: np.ndarray) -> _Marker | None:
+def _judge(thread: Bursts, rows: np.ndarray, cut: bool) -> _Marker | None:
     """These bursts as a marker, or every second, third or fourth of them, if they are regular enough."""
     for stride in (1, 2, 3, 4):
         chosen = rows[::stride]
@@ -176,7 +180,7 @@ def _judge(thread: Bursts, rows: np.ndarray) -> _Marker | None:
         regularity = min(regular.mean(), periods[regular].sum() / periods.sum() + 0.2)
         coverage = min(1.0, (periods.sum() + np.median(periods)) / thread.wall_seconds)
         left = thread.start[-1] - thread.start[chosen[-1]]
-        ended_early = thread.partial and left > 3 * periods.max() + 0.1 * periods.sum()
+        ended_early = cut and left > 3 * periods.max() + 0.1 * periods.sum()
         if regularity >= _LEAST_REGULARITY and coverage >= _LEAST_COVERAGE and not ended_early:
             share = thread.seconds[rows].sum() / thread.seconds.sum()
             likeness = _near_usual(thread.seconds[chosen], 0.2).mean()

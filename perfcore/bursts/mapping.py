@@ -15,6 +15,7 @@ LEAST_SHARE = 0.5
 MOST_INSTRUCTION_RATIO = 3.0
 """Compilers and instruction sets change the counts, but seldom by more than this."""
 _MOST_SPREAD = 4.0
+_LARGE = (0.8, 0.95, 1)
 
 Couples = tuple[Bursts, Bursts, list[tuple[int, int]]]
 """Some threads of the reference and of the target, and which goes with which."""
@@ -93,7 +94,7 @@ def best_spans(reference: Bursts, target: Bursts, threads: list[tuple[int, int]]
         if share(with_sites) >= 0.9:
             return with_sites, True
     shared = _shared_time(reference, target, with_sites=False)
-    both_whole = reference.reaches_finalize() and target.reaches_finalize()
+    both_whole = all(run.reaches_finalize() and not run.partial for run in (reference, target))
     if (min(shared) if both_whole else max(shared)) < LEAST_SHARE:
         raise MappingError("most of their computation leads up to different calls")
     by_calls = pair_threads(reference, target, threads, with_sites=False)
@@ -103,17 +104,30 @@ def best_spans(reference: Bursts, target: Bursts, threads: list[tuple[int, int]]
 
 
 def weigh(spans: Spans, reference: Bursts, target: Bursts) -> pd.DataFrame:
-    """For each group with pairs, what shows whether they are the same work: the totals on both sides."""
-    seconds = spans.totals(reference.seconds, target.seconds)
-    totals = {"seconds": seconds[0], "target_seconds": seconds[1]}
+    """For each kind of burst with pairs, what shows whether they are the same work, on both sides."""
+    ours, theirs = spans.totals(reference.seconds, target.seconds)
     if counts_instructions(reference) and counts_instructions(target):
         assert reference.instructions is not None and target.instructions is not None
-        ours, theirs = spans.totals(np.nan_to_num(reference.instructions), np.nan_to_num(target.instructions))
-        known = (ours > 0) & (theirs > 0)
-        totals |= {"instructions": ours * known, "target_instructions": theirs * known}
-    group = reference.group[spans.first]
-    table = pd.DataFrame({name: np.bincount(group, values) for name, values in totals.items()}, dtype=float)
-    return table[(table["seconds"] > 0) & (table["target_seconds"] > 0)].assign(aligned=spans.aligned_share)
+        here, there = spans.totals(np.nan_to_num(reference.instructions), np.nan_to_num(target.instructions))
+        known = (here > 0) & (there > 0)
+        totals = {
+            "seconds": ours,
+            "target_seconds": theirs,
+            "instructions": here,
+            "target_instructions": there,
+        }
+        group = reference.group[spans.first]
+        columns = {name: np.bincount(group, values * known) for name, values in totals.items()}
+    else:
+        # Geometric means, because on a busy machine a few interrupted bursts hold much of the time.
+        region = reference.region[spans.first]
+        count = np.bincount(region)
+        columns = {
+            name: count * np.exp(np.bincount(region, np.log(values + 1e-9)) / np.maximum(count, 1))
+            for name, values in (("seconds", ours), ("target_seconds", theirs))
+        }
+    table = pd.DataFrame(columns, dtype=float)
+    return table[(table > 0).all(axis=1)].assign(aligned=spans.aligned_share)
 
 
 def check_evidence(evidence: list[pd.DataFrame], same_size: bool = True, in_order: bool = True) -> float:
@@ -141,9 +155,12 @@ def check_messages(reference: np.ndarray, target: np.ndarray) -> None:
     count = min(len(reference), len(target))
     if count < 10:
         return
-    # Nearly the largest, and of one run's beginning only, since the other may have been cut there.
-    sizes = [np.quantile(side[:count], [0.8, 0.95, 1]) + 1 for side in (reference, target)]
-    if (factor := np.exp(np.abs(np.log(sizes[1] / sizes[0])).min())) > 1.25:
+    # The larger ones, in the runs' beginnings and in their wholes, since either may have been cut.
+    ours, theirs = (
+        np.quantile(side[:count], _LARGE).tolist() + np.quantile(side, _LARGE).tolist()
+        for side in (reference, target)
+    )
+    if (factor := np.exp(np.abs(np.log1p(ours) - np.log1p(theirs)).min())) > 1.25:
         raise MappingError(
             f"one's messages are {factor:.1f} times the size of the other's, as with another input"
         )

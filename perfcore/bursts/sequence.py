@@ -82,7 +82,7 @@ class Bursts:
     def reaches_finalize(self) -> bool:
         """Whether the trace shows the program's own end, which one that was cut does not."""
         finalizing = [bool(_FINALIZE.search(name)) for name in self.regions]
-        return not self.partial and bool(np.asarray(finalizing)[self.region].any())
+        return bool(np.asarray(finalizing)[self.region].any())
 
 
 def starts_run(values: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ _SETTLED = 0.05
 
 def steps_chart(iterations: Iterations) -> Chart:
     seconds, warm_up = iterations.seconds, iterations.warm_up
+    start_up = iterations.boundaries[0]
     steady = float(seconds[warm_up:].mean())
     size, unit = time_unit(steady)
     per_bar = -(-len(seconds) // _MOST_BARS)
@@ -35,11 +36,12 @@ def steps_chart(iterations: Iterations) -> Chart:
     reading = "Each bar is a step" if per_bar == 1 else f"Each bar is the mean of {per_bar:,} steps"
     if iterations.count > len(seconds):
         reading += "; the last step has none, as it " + (
-            "runs into the shut-down" if iterations.finished else "was cut"
+            "runs on to the end" if iterations.finished else "was cut"
         )
     return chart(
         figure,
-        f"After {duration(iterations.boundaries[0])} of start-up, a step takes {duration(steady)}",
+        f"A step takes {duration(steady)}"
+        + (f", after {duration(start_up)} of start-up" if start_up else ""),
         f"{reading}. Level bars mean that a few steps can stand for the whole run.",
         height=280,
         barmode="overlay",
@@ -84,6 +86,7 @@ def convergence_chart(extrapolation: Extrapolation, colours: Mapping[str, str]) 
         f"The estimate is not yet settled after {counted(last, 'step')}" if unsettled else finding,
         "The whole run as estimated from its first steps alone, with a 90% interval. It should level off.",
         height=280,
+        showlegend=len(extrapolation.table) > 1,
         xaxis={"title": "Steps seen"} | ({"type": "log"} if last > 40 else {"dtick": 1 if last <= 20 else 5}),
         yaxis={"title": f"Whole run ({unit})", "range": [0, 1.5 * table["seconds"].max() / size]},
     )

@@ -33,7 +33,7 @@ def timeline_chart(timeline: Timeline, phases: Phases, balance: Efficiency, high
     finding = f"Threads compute for {percent(balance.parallel)} of these {duration(balance.wall_seconds)}"
     return chart(
         figure,
-        f"Where {highlighted} runs" if highlighted else finding,
+        f"In colour: {highlighted[0].lower()}{highlighted[1:]}" if highlighted else finding,
         "Each row is a thread and each colour a phase. In the gaps it waits or communicates. "
         "Drag across a stretch to zoom in.",
         height=int(np.clip(130 + 14 * len(timeline.threads), 190, 330)),

@@ -55,6 +55,11 @@ def test_a_cut_step_is_not_taken_for_a_whole_one():
     assert (len(iterations.seconds), iterations.finished) == (4, False)
 
 
+def test_a_brief_run_that_ends_properly_has_finished_though_it_is_marked_partial():
+    iterations = found(program(3), partial=True)
+    assert (iterations.count, iterations.finished) == (3, True)
+
+
 def test_a_loop_in_the_set_up_is_not_the_main_loop():
     assert found(thread_of([*SET_UP, *STENCIL, *SHUT_DOWN])).count == 0
 

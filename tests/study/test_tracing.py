@@ -93,12 +93,31 @@ def test_other_call_sites_and_instruction_counts_still_pair(study):
     assert "sites" not in mapping.method
 
 
+def test_runs_on_a_busy_machine_pair_although_other_bursts_were_interrupted(study):
+    random = np.random.default_rng(0)
+    thread = program(100)
+    runs = [
+        as_run(
+            [thread.assign(seconds=thread["seconds"] + (random.random(len(thread)) < 0.03) * 0.2)],
+            counters=False,
+        )
+        for _ in range(2)
+    ]
+    assert mapped(study, *runs).matched_share == pytest.approx(1)
+
+
+@pytest.mark.parametrize("counters", [True, False])
+def test_the_same_calls_around_quite_other_work_are_refused(study, counters):
+    other = program(100, [(call, 4e-9 / seconds, rate) for call, seconds, rate in STENCIL])
+    with pytest.raises(MappingError):
+        mapped(study, as_run([program(100)], counters=counters), as_run([other], counters=counters))
+
+
 @pytest.mark.parametrize(
     ("other", "reason"),
     [
         (scaled(program(100), 8, 8), "8.0 times the instructions"),
         (program(100, [("MPI_Alltoall", 5e-3, 1.0)]), "different calls"),
-        (program(100, [(call, 4e-9 / seconds, rate) for call, seconds, rate in STENCIL]), ""),
         (program(100, [STENCIL[index] for index in (5, 2, 0, 4, 6, 1, 3)]), ""),
     ],
 )
