@@ -62,6 +62,13 @@ class Allowance:
 
 def unpack_zip(path: Path, folder: Path, allowance: Allowance) -> list[str]:
     """Unpack the regular files, and return the names of other members, such as links."""
+    try:
+        return _unpack_zip(path, folder, allowance)
+    except (NotImplementedError, ValueError) as error:  # How zipfile meets some damaged headers.
+        raise zipfile.BadZipFile(error) from None
+
+
+def _unpack_zip(path: Path, folder: Path, allowance: Allowance) -> list[str]:
     left_out = []
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()

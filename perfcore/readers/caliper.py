@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from caliperreader import CaliperStreamReader
-from caliperreader.readererror import ReaderError
+from caliperreader.metadatadb import MetadataDB
 
 from perfcore import limits
 from perfcore.errors import InputError, TruncatedError
@@ -18,8 +17,10 @@ from perfcore.readers.profiles import Burst, app_name, read_log, with_bursts
 from perfcore.runs import ReadOptions, Run
 
 OUTSIDE = "(outside regions)"
-_NODE = re.compile(r"__rec=node,id=(\d{1,19}),attr=\d+(?:,data=(?:[^\\,]++|\\.)*+)?(?:,parent=(\d{1,19}))?")
-_BUILT_IN_NODES = 12
+_TEXT = r"((?:[^\\,]++|\\.)*+)"
+_NODE = re.compile(rf"__rec=node,id=(\d+),attr=(\d+)(?:,data={_TEXT})?(?:,parent=(\d+))?")
+_RECORD = re.compile(rf"__rec=(ctx|globals)(?:,ref=([\d=]*))?(?:,attr=([\d=]+),data={_TEXT})?")
+_VALUE = re.compile(r"=((?:[^\\=]++|\\.)*+)")
 _DURATION = re.compile(r"time(\.inclusive)?\.duration(\.ns)?")
 _CALLS = ("rc.count", "region.count")
 _NOT_A_COUNTER = re.compile(r"time\b.*|.*\.(slot|duration|starttime|endtime)|[sr]?count|mpi\.rank|loop\..*")
@@ -56,11 +57,13 @@ class _Metric:
 
 def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
     progress(0.0, f"Reading {path.name}")
-    reader, records = _load(path, options.partial)
+    profile = _Profile(path, options.partial)
     # Spot keeps a time series of the main loop beside the profile, which already holds that time.
-    records = [record for record in records if record.get("spot.channel", "regionprofile") == "regionprofile"]
-    metrics = _metrics(reader, records)
-    time, scale = _time_metric(path, reader, metrics)
+    records = [
+        record for record in profile.records if record.get("spot.channel", "regionprofile") == "regionprofile"
+    ]
+    metrics = _metrics(profile, records)
+    time, scale = _time_metric(path, profile, metrics)
     calls = next((metric for metric in metrics if metric.name in _CALLS), None)
     counters = [m for m in metrics if m not in (time, calls) and not _NOT_A_COUNTER.fullmatch(m.name)]
     values = _exclusive(path, records, time, [time, *counters, *filter(None, [calls])])
@@ -69,7 +72,7 @@ def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
         ids: index for index, ids in enumerate(sorted({ids for ids, _ in values}, key=_in_number_order))
     }
     limits.check(len(threads), limits.MAX_THREADS, path, "threads")
-    run = _labelled_run(path, reader.globals, list(threads))
+    run = _labelled_run(path, profile.globals, list(threads))
     in_mpi = {tuple(record.get("path", ())) for record in records if "mpi.function" in record}
     bursts, totals, names = [], [0.0] * len(threads), {metric.key: metric.name for metric in counters}
     for (ids, regions), found in values.items():
@@ -91,53 +94,84 @@ def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
     yield run
 
 
-def _load(path: Path, partial: bool) -> tuple[CaliperStreamReader, list[dict[str, Any]]]:
-    lines = read_log(path).split("\n")
-    if not any(line.startswith("__rec=globals") for line in lines):
-        if not partial:
-            raise TruncatedError(
-                f"{path.name} is cut short at line {len(lines)}; import it as partial (--partial)."
-            )
-        lines.pop()
-    reader, records = CaliperStreamReader(), list[dict[str, Any]]()
-    depths = dict.fromkeys(range(_BUILT_IN_NODES), 0)
-    for number, line in enumerate(lines, start=1):
-        try:
-            if line.startswith("__rec=node"):
-                _check_node(path, line, depths)
-            elif line.strip() and not line.startswith(("__rec=ctx,", "__rec=globals")):
-                raise ValueError(line)
-            if line.strip():
-                reader.read([line], records.append)
-        except (ReaderError, LookupError, ValueError, AttributeError, TypeError, StopIteration):
-            raise InputError(f"{path.name} is damaged at line {number}.") from None
-    return reader, records
+class _Profile:
+    """A file's records, on caliper-reader's tree of metadata.
+
+    The library's own line splitter goes a character at a time, and loops for ever on some damaged trees.
+    """
+
+    def __init__(self, path: Path, partial: bool) -> None:
+        self.tree = MetadataDB()
+        self.records: list[dict[str, Any]] = []
+        self.globals: dict[str, Any] = {}
+        self._depths = dict.fromkeys(self.tree.nodes, 0)
+        self._value_names: dict[str, list[str]] = {}
+        lines = read_log(path).split("\n")
+        if not any(line.startswith("__rec=globals") for line in lines):
+            if not partial:
+                raise TruncatedError(
+                    f"{path.name} is cut short at line {len(lines)}; import it as partial (--partial)."
+                )
+            lines.pop()
+        for number, line in enumerate(map(str.strip, lines), start=1):
+            try:
+                if node := _NODE.fullmatch(line):
+                    limits.check(
+                        self._add_node(*node.groups()), limits.MAX_NESTING, path, "levels of nesting"
+                    )
+                elif record := _RECORD.fullmatch(line):
+                    self._add_record(*record.groups(""))
+                elif line:
+                    raise ValueError(line)
+            except (LookupError, ValueError, AttributeError, TypeError):
+                raise InputError(f"{path.name} is damaged at line {number}.") from None
+
+    def _add_node(self, number: str, attribute: str, data: str | None, parent: str | None) -> int:
+        """Returns the node's depth."""
+        if parent and int(parent) == int(number):
+            raise ValueError(number)
+        self._depths[int(number)] = depth = self._depths[int(parent)] + 1 if parent else 0
+        self.tree.import_node(int(number), int(attribute), _unescaped(data or ""), int(parent or -1))
+        return depth
+
+    def _add_record(self, kind: str, nodes: str, attributes: str, data: str) -> None:
+        record: dict[str, Any] = {}
+        for node in filter(None, nodes.split("=")):
+            record |= self.tree.nodes[int(node)].expand()
+        if attributes:
+            if attributes not in self._value_names:
+                found = [self.tree.attributes_by_id[int(number)] for number in attributes.split("=")]
+                self._value_names[attributes] = ["" if one.is_hidden() else one.name() for one in found]
+            values = map(_unescaped, _VALUE.findall(f"={data}")) if "\\" in data else data.split("=")
+            record.update(zip(self._value_names[attributes], values, strict=True))
+        if kind == "ctx":
+            self.records.append(record)
+        else:
+            self.globals = record
 
 
-def _check_node(path: Path, line: str, depths: dict[int, int]) -> None:
-    """The library loops for ever on a node that is its own parent, and ignores a parent that is missing."""
-    if not (node := _NODE.fullmatch(line.strip())) or node[1] == node[2]:
-        raise ValueError(line)
-    depths[int(node[1])] = depth = depths[int(node[2])] + 1 if node[2] else 0
-    limits.check(depth, limits.MAX_NESTING, path, "levels of nesting")
+def _unescaped(text: str) -> str:
+    return (
+        re.sub(r"\\(.)", lambda found: " " if found[1] == "n" else found[1], text) if "\\" in text else text
+    )
 
 
-def _metrics(reader: CaliperStreamReader, records: Iterable[dict[str, Any]]) -> list[_Metric]:
+def _metrics(profile: _Profile, records: Iterable[dict[str, Any]]) -> list[_Metric]:
     """The best form of each thing measured."""
     best: dict[str, _Metric] = {}
     for key in dict.fromkeys(key for record in records for key in record):
         is_measured = "#" in key or key.startswith(("papi.", "topdown.", "time")) or key in _CALLS
-        if is_measured and key in reader.attributes() and reader.attribute(key).is_value():
+        if is_measured and key in profile.tree.attributes and profile.tree.attributes[key].is_value():
             metric = _Metric(key)
             best[metric.name] = min(best.get(metric.name, metric), metric, key=lambda m: m.preference)
     return list(best.values())
 
 
-def _time_metric(path: Path, reader: CaliperStreamReader, metrics: list[_Metric]) -> tuple[_Metric, float]:
+def _time_metric(path: Path, profile: _Profile, metrics: list[_Metric]) -> tuple[_Metric, float]:
     """The metric that holds the time, and its unit in seconds."""
 
     def unit(metric: _Metric) -> float | None:
-        attribute = reader.attribute(metric.key)
+        attribute = profile.tree.attributes[metric.key]
         return SECONDS_IN.get(attribute.get("attribute.unit") or attribute.get("time.unit"))
 
     timers = [metric for metric in metrics if _DURATION.fullmatch(metric.name)]
@@ -156,7 +190,7 @@ def _time_metric(path: Path, reader: CaliperStreamReader, metrics: list[_Metric]
         return time, 1.0
     if time.name.endswith(".ns"):
         return time, 1e-9
-    version = re.findall(r"\d{1,4}", str(reader.globals.get("cali.caliper.version", "")))
+    version = re.findall(r"\d{1,4}", str(profile.globals.get("cali.caliper.version", "")))
     return time, 1.0 if [int(part) for part in version[:2]] >= [2, 4] else 1e-6
 
 

@@ -21,6 +21,7 @@ from perfcore.errors import InputError, LimitError
 from perfcore.progress import Progress, silent
 from perfcore.readers import archives, signatures
 from perfcore.runs import Chunk, Facts, ReadOptions, Run
+from perfcore.text import one_line
 
 _SAMPLE_BYTES = 1 << 18
 _READS_GZIP = ("paraver", "pytorch")
@@ -77,7 +78,7 @@ def naming_errors(name: str) -> Iterator[None]:
     except UnicodeDecodeError:
         raise InputError(f"{name} is not UTF-8 text; save it as UTF-8 and import it again.") from None
     except _DAMAGE as error:
-        raise InputError(f"{name} is cut short or damaged ({str(error).splitlines()[0]}).") from None
+        raise InputError(f"{name} is cut short or damaged ({one_line(error)}).") from None
     except OSError as error:
         raise InputError(f"{name} cannot be read ({error.strerror or error}).") from None
     except MemoryError:
@@ -211,7 +212,7 @@ class _Search:
         for path in named:
             if path in unknown:
                 raise InputError(_why_unknown(path))
-        return sources, [*unknown.values(), *twins.values()]
+        return sources, [*unknown.values(), *(f"{name} (a packed copy)" for name in twins.values())]
 
 
 def _first_bytes(stream: IO[bytes]) -> bytes:

@@ -17,7 +17,7 @@ from perfcore.readers.profiles import Burst, app_name, read_log, with_bursts
 from perfcore.runs import WHOLE_RUN, ReadOptions, Run
 from perfcore.text import listed
 
-_HEADING = re.compile(r"\s*Performance counter stats for (?:'(.*)'|(.*?))(?: \((\d+) runs\))?:\s*")
+_HEADING = re.compile(r"\s*Performance counter stats for '?(.*?)'?(?: \((\d+) runs\))?:? ?")
 _ELAPSED = re.compile(rf"\s*({DECIMAL})(?: \+- ({DECIMAL}))? +seconds time elapsed.*")
 _ONE_OF_THE_RUNS = re.compile(rf"\s*({DECIMAL}) \([-+]{DECIMAL}\) #*\s*")
 _COUNT_START = re.compile(r"\s*[\d{][^#]*$")
@@ -39,7 +39,7 @@ class _Report:
 
     @property
     def command(self) -> str:
-        return (self.heading[1] or "") if self.heading else ""
+        return self.heading[1] if self.heading else ""
 
     @property
     def has_intervals(self) -> bool:
@@ -75,10 +75,7 @@ def read(path: Path, options: ReadOptions, progress: Progress) -> Iterator[Run]:
 
 
 def _reports(path: Path) -> list[_Report]:
-    text = read_log(path)
-    rows = [
-        line if len(line) < lines.LONGEST_LINE or _HEADING.match(line) else "" for line in text.split("\n")
-    ]
+    rows = [line[: lines.LONGEST_LINE] for line in read_log(path).split("\n")]
     parse = _parser(rows)
     reports = [_Report()]
     for number, line in enumerate(rows, start=1):
@@ -185,9 +182,9 @@ def _whole_run(path: Path, report: _Report, run: Run, elapsed: float | None) -> 
         raise InputError(f"{path.name} is cut short {where}.")
     if report.elapsed and report.heading:
         elapsed = elapsed or decimal(report.elapsed[1])
-        if report.heading[3] and not report.each_run:
+        if report.heading[2] and not report.each_run:
             run.quality.notes.append(
-                f"This is the mean of {report.heading[3]} runs; with --table, perf keeps each one's time."
+                f"This is the mean of {report.heading[2]} runs; with --table, perf keeps each one's time."
             )
     run.quality.covered_share = 1.0
     return Burst(

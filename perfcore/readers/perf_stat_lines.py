@@ -9,7 +9,7 @@ from typing import NamedTuple
 from perfcore.readers.numbers import GROUPING
 
 LONGEST_LINE = 2000
-"""Longer lines are the measured program's."""
+"""Only a long command, or the measured program's own output, makes a longer line."""
 
 DECIMAL = r"\d+(?:[.,]\d+)?"
 _TIME = r"(?P<time>\d+\.\d{9}|summary)"

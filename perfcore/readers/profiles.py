@@ -9,9 +9,9 @@ import numpy as np
 
 from perfcore import limits
 from perfcore.errors import InputError
+from perfcore.readers.signatures import as_plain_text
 from perfcore.runs import Chunk, Run
 
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _GENERIC_NAME = re.compile(r"(?i)(?:(?:perf|stats?|likwid|out|output|log|results?|stderr|profile)[-_. ]?)+")
 _LARGEST_COUNT = 2.0**63
 _LONGEST_SECONDS = 1e9
@@ -30,7 +30,7 @@ def read_log(path: Path) -> str:
     """A tool's output. The measured program may have written any bytes into it."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     limits.check_lines(text, path)
-    return _TERMINAL_COLOUR.sub("", text)
+    return as_plain_text(text)
 
 
 def app_name(path: Path, otherwise: str = "") -> str:

@@ -27,7 +27,7 @@ TEXT_TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 BINARY_TABLE_SUFFIXES = (".parquet", ".pq", ".xlsx", ".xlsm")
 
 _OPENINGS = {
-    "paraver": rb"\s*#Paraver",
+    "paraver": rb"(?i)\s*#Paraver",
     "otf2": rb"(?s).{2}OTF2\x00",
     "caliper": rb"\s*__rec=",
     "calibration": rb'\s*\{\s*"perfcore_calibration"',
@@ -66,11 +66,17 @@ def recognise(path: Path, head: bytes, tail: bytes = b"") -> str | None:
             return name
     if path.suffix.lower() in (".md", ".rst", ".html", ".py", ".c", ".sh"):
         return None  # Notes and scripts quote the output of tools.
-    for line in head.splitlines()[:_HEADER_LINES]:
-        if table := _table_with_header(line.decode(errors="replace")):
-            return table
-    sample = b"\n" + head + b"\n" + tail
-    return next((name for name, pattern in _LINE_PATTERNS.items() if pattern.search(sample)), None)
+    opening = (line.decode(errors="replace") for line in head.splitlines()[:_HEADER_LINES])
+    table = next(filter(None, map(_table_with_header, opening)), None)
+    if table and format_by_name(path) == "table":
+        return table
+    sample = as_plain_text(b"\n".join((b"", head, tail)).decode(errors="replace")).encode()
+    return next((name for name, pattern in _LINE_PATTERNS.items() if pattern.search(sample)), table)
+
+
+def as_plain_text(log: str) -> str:
+    """Without what a terminal or a web page adds to a tool's output."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", log).replace("\u00a0", " ").replace("\r", "\n")
 
 
 def format_by_name(path: Path) -> str | None:

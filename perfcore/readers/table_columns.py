@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from perfcore.errors import InputError
 from perfcore.readers.numbers import SECONDS_IN
@@ -42,6 +43,7 @@ def seconds_in_unit(title: str) -> float | None:
     return units[-1] if units else None
 
 
+@lru_cache(maxsize=1 << 16)
 def resembles(title: str, column: str) -> bool:
     words = words_of(title)
     if column == "seconds" and words and words[-1] in SECONDS_IN:

@@ -22,9 +22,11 @@ RUN = [*CONFIGURATION, "repeat"]
 _LABELS = ("app", "platform", "input", "region", "repeat", "role")
 _PLACE = ["region", "rank"]
 _BOOKKEEPING = re.compile(
-    r"(untitled|unnamed)\d+|(row|run|job|slurmjob)?(id|index|number|no)?|notes?|comments?|remarks?|description"
-    r"|(start|end|run)?(date|datetime|timestamp)|(start|end)time|file(name)?|user|author"
+    r"(run|job|slurmjob)id|notes?|comments?|remarks?|user|author"
+    r"|(start|end|run)?(date|datetime|timestamp)|(start|end)time"
 )
+# These may number the rows, or name different things.
+_NUMBERING = re.compile(r"(untitled|unnamed)\d+|(row|run|job)?(id|index|number|no)?")
 # Numbers that describe how a run was set up, not how it went.
 _SETTING = re.compile(
     r"(n|num|mpi)?(ranks|procs|processes|tasks|nodes|cores|cpus|gpus|steps|iterations)|n|np|ppn|thread"
@@ -97,9 +99,7 @@ def _read_cells(
     if joined := [column for column, titles in counts.items() if len(titles) > 1]:
         raise InputError(f"The {joined[0]} of {table.name} must come from one column.")
     taken = {title for titles in assigned.values() for title in titles}
-    rest = [
-        title for title in table.header if title not in taken and not _BOOKKEEPING.fullmatch(key_of(title))
-    ]
+    rest = [title for title in table.header if title not in taken and not _is_bookkeeping(table, title)]
     time = assigned["seconds"][0]
     values = table.numbers([titles[0] for titles in counts.values()], rest, time, options.decimal)
     for column in ("seconds", "rank", "threads", "calls"):
@@ -117,6 +117,12 @@ def _read_cells(
     if unused := [title for title in table.header if title not in taken and title not in features]:
         quality.notes.append(f"Columns not used: {quoted(unused)}.")
     return rows, features, others
+
+
+def _is_bookkeeping(table: Table, title: str) -> bool:
+    if key_of(title) and _NUMBERING.fullmatch(key_of(title)):
+        return bool(table.labels([title]).str.fullmatch(r"(?i)(run|r|job)?[ _#-]?\d*").all())
+    return bool(_BOOKKEEPING.fullmatch(key_of(title)))
 
 
 def _apply_labels(name: str, rows: pd.DataFrame, options: ReadOptions) -> None:

@@ -41,6 +41,8 @@ def show_report(view: View) -> None:
         ):
             if names:
                 st.caption(text.markdown(f"{remark} {text.listed(names)}."))
+        for note in report.notes:
+            st.caption(text.markdown(note))
         if report.runs:
             show_quality(report.runs)
 

@@ -27,6 +27,7 @@ TRACE = "#Paraver (01/01/2020 at 10:00):100_ns:1(1):1:1(1:1)\n1:1:1:1:1:0:100:1\
         ('{"schemaVersion": 1, "traceEvents": []}', "pytorch"),
         ('[{"name": "aten::add", "ph": "X"}]', "pytorch"),
         ("the program's output\n" * 50_000 + PERF, "perf_stat"),
+        ("region,time\nloop,1\n" + PERF, "perf_stat"),
         ('{"perfcore_calibration": 1}', "calibration"),
         ("desc: I1 cache\ncmd: a\nevents: Ir I1mr\n", "cachegrind"),
         ("-----\nSTREAM version $Revision: 5.10 $\n", "stream"),
@@ -53,7 +54,7 @@ def test_all_public_files_are_recognised(public_data, tmp_path):
         **{"extrap": 1, "hpcc": 2, "kerncraft": 4, "mpi_benchmarks": 176, "taulop": 12},
     }
     names = {os.path.basename(name) for name in passed_over}  # noqa: PTH119
-    assert names == {"LICENSE", "LICENSE.md", "COPYING", "scorep.cfg", "qsort_beo3.prv.gz"}
+    assert names == {"LICENSE", "LICENSE.md", "COPYING", "scorep.cfg", "qsort_beo3.prv.gz (a packed copy)"}
 
 
 def test_a_folder_gives_its_trace_and_reports_the_rest(tmp_path):

@@ -75,6 +75,8 @@ def runs_of(tmp_path):
     [
         TEXT,
         TEXT.replace("\n", "\r\n"),
+        TEXT.replace("-n 4", "-c 'a script\nof two lines'"),
+        TEXT.replace(" Perf", "\x1b[1m Perf").replace(" ", "\u00a0"),
         *(in_locale(TEXT, *marks) for marks in [",.", (".", ""), (",", ""), ",\u202f", ", ", ".’"]),
         in_locale(TEXT, ",", "\u00a0").encode("latin-1"),
         TEXT.replace("12,345,678,901", "12,34,56,78,901"),

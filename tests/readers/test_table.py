@@ -135,6 +135,7 @@ def test_a_workbook_with_a_cover_merged_labels_and_mixed_cells(tmp_path):
         ("app,platform,time,elapsed\na,x,1,2\n", "'time' and 'elapsed' could both"),
         ("app,platform,seconds,seconds\na,x,1,2\n", "two columns titled 'seconds'"),
         ("app,platform,seconds,compiler\na,x,1,gcc\na,x,2,icc\n", "Rows 2 and 3 .*'compiler'"),
+        ("app,platform,seconds,run\na,x,1,before\na,x,2,after\n", "Rows 2 and 3 .*'run'"),
         ("app,platform,seconds,nodes\na,x,2,1\na,x,1,2\n", "Rows 2 and 3 .*'nodes'"),
         ("app,platform,region,seconds\na,x,f,1\na,x,f,1\na,x,g,1\n", "repeats or parts"),
         ("app,platform,repeat,seconds\na,x,1,1\na,x,1,2\n", "earlier row: row 3"),
@@ -183,7 +184,7 @@ def test_a_label_fills_a_missing_column_but_merges_nothing(rows_of):
 
 
 def test_rows_with_one_key_are_repeats(rows_of):
-    rows = rows_of("app,platform,seconds,date\na,x,1,Mon\na,y,5,Mon\na,x,2,Tue\n")
+    rows = rows_of("app,platform,seconds,date,run\na,x,1,Mon,1\na,y,5,Mon,1\na,x,2,Tue,2\n")
     assert rows[["platform", "repeat", "seconds"]].values.tolist() == [
         ["x", "1", 1],
         ["y", "", 5],
