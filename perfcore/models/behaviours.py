@@ -49,8 +49,12 @@ def _behaviours(pairs: Pairs, examples: Examples, recipe: Recipe) -> dict[str, A
         :, ~space.varies
     ]
     standing = pd.DataFrame(typical - weighted.mean(known_scores, weights), columns=examples.feature_names)
-    clusters = pd.DataFrame({"cluster": np.arange(count), "behaviour": names(values, standing.fillna(0))})
-    ratios = np.exp(weighted.means_by(labels, examples.ratios, weights, count))
+    ratios = pd.DataFrame(
+        weighted.means_by(labels, examples.ratios, weights, count), columns=examples.targets
+    )
+    clusters = pd.DataFrame(
+        {"cluster": np.arange(count), "behaviour": names(values, standing.fillna(0), ratios)}
+    )
     position, axes = _map(examples, points, weights)
 
     def long(table: Any, columns: list[str], key: str, value: str) -> pd.DataFrame:
@@ -69,7 +73,7 @@ def _behaviours(pairs: Pairs, examples: Examples, recipe: Recipe) -> dict[str, A
             bursts=np.bincount(labels, pairs.bursts["count"].to_numpy(dtype=float)).astype(int),
         ),
         "profile": profile.dropna(ignore_index=True),
-        "ratios": long(ratios, examples.targets, "target", "ratio").dropna(ignore_index=True),
+        "ratios": long(np.exp(ratios), examples.targets, "target", "ratio").dropna(ignore_index=True),
         "axes": axes,
     }
 

@@ -16,7 +16,7 @@ from perfcore.models.space import FeatureSpace, distances, similarity
 # Each part's expected weight before any validation.
 _PRIOR = {"constant": 0.4, "mechanistic": 0.35, "smooth": 0.8, "eccr": 2.5, "convolution": 0.8}
 # Variances beside that of the features' effect, which is 1.
-_ROLE, _APP, _APP_REGIONS, _NOISE = 0.5, 0.05, 0.3, 0.02
+_ROLE, _APP, _NOISE = 0.5, 0.05, 0.05
 
 
 class RatioModel:
@@ -72,9 +72,7 @@ class RatioModel:
         others = self.training if others is None else others
         same_role = examples.is_kernel[:, None] == others.is_kernel
         same_unit = examples.unit[:, None] == others.unit
-        alike = similarity(self.place(examples), points)
-        # Like regions of one app share its data, and so deviate together.
-        return alike + _ROLE * same_role + same_unit * (_APP + _APP_REGIONS * alike**2)
+        return similarity(self.place(examples), points) + _ROLE * same_role + _APP * same_unit
 
     def own_covariance(self, examples: Examples) -> np.ndarray:
         """Among measurements of the given rows. A row that lacks features is placed less surely."""

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRe
 
 from perfcore.models.space import distances, similarity
 
-TARGET_EMPHASIS = 3.0
+TARGET_EMPHASIS = 8.0
 """How much more a difference in the targets counts than one in the features, when clustering."""
 _EXACT_ROWS, _LANDMARKS = 250, 32
 _ROWS_SOLVED_TOGETHER = 130
@@ -111,7 +111,7 @@ class _TreeGate:
         if len(points) > _EXACT_ROWS:
             tree, goal = ExtraTreeClassifier(max_features=0.7, random_state=random), labels
         else:
-            # Squared error on indicators is the Gini index: the same tree, without checks that outlast the fit.
+            # Squared error on indicators is the Gini index: the same tree, without slow label checks.
             tree, goal = (
                 ExtraTreeRegressor(max_features=0.7, random_state=random),
                 np.eye(labels.max() + 1)[labels],

@@ -18,6 +18,7 @@ from perfcore.models.repeats import MOST_ROWS, merge_repeats
 from perfcore.models.space import FeatureSpace
 
 _GROUP_FOLDS = 8
+_TRIMMED = 0.3
 _MEMBER_ROWS = 12_000
 _ROWS_AT_ONCE = 32_768
 
@@ -147,7 +148,7 @@ class ECCRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _combined(self, members: list[Member], features: np.ndarray) -> np.ndarray:
         points = self._place(features)
         votes = np.sort([member.predict(points) for member in members], axis=0)
-        trimmed = int(0.3 * len(votes))
+        trimmed = int(_TRIMMED * len(votes))
         return (self.centre_ + votes[trimmed : len(votes) - trimmed].mean(axis=0)).clip(*self.range_)
 
 

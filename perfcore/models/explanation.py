@@ -19,10 +19,11 @@ from perfcore.models.pairs import Pairs
 from perfcore.models.prediction import checked_examples, evidence_words, fold_for, forecast_case
 from perfcore.models.recipe import DEFAULT, Recipe
 from perfcore.models.space import distances
+from perfcore.wording import duration, number
 
 _OUTSIDE = "Communication and waiting"
 _EXPLAINED_ROWS, _SHUFFLES = 30, 16
-_SHOWN_ROWS, _SHOWN_NEIGHBOURS = 5, 3
+_SHOWN_REGIONS, _SHOWN_NEIGHBOURS = 5, 3
 
 
 def explain(
@@ -91,7 +92,7 @@ def _rules(model: RatioModel, names: np.ndarray, target: int) -> tuple[pd.DataFr
                 descend(child, conditions | {(feature, side): cuts[node, feature]})
             return
         words = [
-            f"{in_sentence(training.feature_names[feature])} {side} {_number(cut)}"
+            f"{in_sentence(training.feature_names[feature])} {side} {number(cut)}"
             for (feature, side), cut in conditions.items()
         ]
         own = leaves == node
@@ -124,27 +125,32 @@ def _importance(model: RatioModel, rows: Examples, target: int) -> pd.DataFrame:
 
 
 def _similar(pairs: Pairs, model: RatioModel, rows: Examples, target: int) -> pd.DataFrame:
-    """For the case's heaviest rows, the nearest training rows that were measured on the target."""
+    """For the case's heaviest regions, the nearest training rows that were measured on the target."""
     training = model.training
     known = np.flatnonzero(~np.isnan(training.ratios[:, target]))
-    heaviest = np.argsort(-rows.seconds, kind="stable")[: _SHOWN_ROWS if model.space.varies.any() else 0]
+    by_time = np.argsort(-rows.seconds, kind="stable")
+    first_of_region = np.sort(np.unique(rows.region[by_time], return_index=True)[1])
+    heaviest = by_time[first_of_region][: _SHOWN_REGIONS if model.space.varies.any() else 0]
     gaps = distances(model.place(rows)[heaviest], model.points[known])
-    regions = pairs.bursts["region"].to_numpy()
-    return pd.DataFrame(
-        [
-            (
-                regions[rows.row[row]],
-                rows.shares[row],
-                pairs.cases.at[training.case[known[near]], "app"],
-                regions[training.row[known[near]]],
-                own[near],
-                np.exp(training.ratios[known[near], target]),
-            )
-            for row, own in zip(heaviest, gaps, strict=True)
-            for near in np.argsort(own, kind="stable")[:_SHOWN_NEIGHBOURS]
-        ],
-        columns=["region", "share", "similar_app", "similar_region", "distance", "ratio"],
-    )
+    regions, apps = pairs.bursts["region"].to_numpy(), pairs.cases["app"].to_numpy()
+    found = [
+        pd.DataFrame(
+            {
+                "region": regions[rows.row[row]],
+                "share": rows.shares[rows.region == rows.region[row]].sum(),
+                "similar_app": apps[training.case[known]],
+                "similar_region": regions[training.row[known]],
+                "distance": own,
+                "ratio": np.exp(training.ratios[known, target]),
+            }
+        )
+        .sort_values("distance", kind="stable")
+        .drop_duplicates(["similar_app", "similar_region"])
+        .head(_SHOWN_NEIGHBOURS)
+        for row, own in zip(heaviest, gaps, strict=True)
+    ]
+    columns = ["region", "share", "similar_app", "similar_region", "distance", "ratio"]
+    return pd.concat(found, ignore_index=True) if found else pd.DataFrame(columns=columns)
 
 
 def _paragraph(
@@ -161,9 +167,9 @@ def _paragraph(
     app, before = pairs.cases.at[case, "app"], pairs.cases.at[case, "seconds"]
     after, spread = forecast.seconds[column], np.exp(forecast.reach[column])
     sentences = [
-        f"{app} takes {_number(before)} s on {pairs.reference} and should take about {_number(after)} s on "
+        f"{app} takes {duration(before)} on {pairs.reference} and should take about {duration(after)} on "
         f"{target} ({_change(after / before)}); nine times in ten, the true time is between "
-        f"{_number(after / spread)} and {_number(after * spread)} s."
+        f"{duration(after / spread)} and {duration(after * spread)}."
     ]
     if similar.empty:
         sentences.append("No counters tell its bursts apart, so this is the typical ratio of the other apps.")
@@ -193,7 +199,3 @@ def _change(ratio: float) -> str:
     if abs(ratio - 1) < 0.02:
         return "about as long"
     return f"{1 - ratio:.0%} less time" if ratio < 1 else f"{ratio:.2f} times as long"
-
-
-def _number(value: float) -> str:
-    return np.format_float_positional(value, precision=3, fractional=False, trim="-")

@@ -1,6 +1,5 @@
 """Plain names for clusters of bursts, from their counters."""
 
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -9,6 +8,25 @@ import pandas as pd
 from perfcore.bursts.features import INTENSITY, IPC, PER_CYCLE, PER_INSTRUCTIONS, PER_TIME, label
 
 Value = Callable[..., float]
+
+# Shorter forms, which leave room for what tells two clusters with the same limit apart.
+_SHORT = {
+    "Limited by memory bandwidth": "Bandwidth-bound",
+    "Limited by memory latency": "Latency-bound",
+    "Limited by main memory": "Memory-bound",
+    "Waiting on caches and memory": "Waiting for data",
+    "Working in the last-level cache": "Cache-bound",
+    "Missing the first-level cache": "Missing L1",
+    "Limited by address translation": "TLB-bound",
+    "Limited by mispredicted branches": "Branch-bound",
+    "Limited by instruction fetch": "Fetch-bound",
+    "Limited by execution units": "Execution-bound",
+    "Limited by vector arithmetic": "Vector-bound",
+    "Limited by the core's speed": "Compute-bound",
+    "Much arithmetic for each byte": "Arithmetic-heavy",
+}
+# Operator traces mark each burst's family with a column such as is_attention.
+_FAMILY = "is_"
 
 
 def _signs(value: Value) -> list[tuple[float, str]]:
@@ -42,21 +60,22 @@ def _signs(value: Value) -> list[tuple[float, str]]:
     ]
 
 
-def names(values: pd.DataFrame, scores: pd.DataFrame) -> list[str]:
-    """A distinct name for each cluster (a row), from its typical features and their standard scores."""
-    first = [_limit(row) or _trait(scores.iloc[index]) for index, (_, row) in enumerate(values.iterrows())]
-    named = list(first)
-    for name in {name for name, count in Counter(first).items() if count > 1}:
-        alike = [index for index, own in enumerate(first) if own == name]
-        for index in alike:
-            others = scores.iloc[[other for other in alike if other != index]].mean()
-            trait = _trait(scores.iloc[index] - others)
-            if trait != name and not scores.columns.empty:
-                named[index] = f"{name}, {in_sentence(trait)}"
-    return [
-        f"{name} ({named[: index + 1].count(name)})" if named.count(name) > 1 else name
-        for index, name in enumerate(named)
-    ]
+def names(values: pd.DataFrame, scores: pd.DataFrame, ratios: pd.DataFrame) -> list[str]:
+    """A distinct name for each cluster (a row), from its typical features, their scores and its log ratios.
+
+    Clusters with the same limit are told apart by how they react to a target, or else by a feature.
+    """
+    limits = [_limit(values.iloc[index]) or _traits(scores.iloc[index])[0] for index in range(len(values))]
+    named: list[str] = []
+    for index, limit in enumerate(limits):
+        twins = [other for other, name in enumerate(limits) if name == limit and other != index]
+        options = [limit]
+        if twins:
+            marks = _reactions(ratios.iloc[index] - ratios.iloc[twins].mean())
+            marks += map(in_sentence, _traits(scores.iloc[index] - scores.iloc[twins].mean()))
+            options = [f"{_SHORT.get(limit, limit)}, {mark}" for mark in marks]
+        named.append(next((name for name in options if name not in named), f"{limit} ({index + 1})"))
+    return named
 
 
 def in_sentence(name: str) -> str:
@@ -65,19 +84,30 @@ def in_sentence(name: str) -> str:
 
 
 def _limit(row: pd.Series) -> str | None:
+    for feature, share in row.items():
+        if str(feature).startswith(_FAMILY) and share > 0.6:
+            return str(feature).removeprefix(_FAMILY).replace("_", " ").capitalize()
     signs = _signs(lambda name, suffix="": float(row.get(label(name) + suffix, np.nan)))
     strength, name = max(((s, n) for s, n in signs if np.isfinite(s)), default=(0.0, ""))
     return name if strength >= 0.8 else None
 
 
-def _trait(scores: pd.Series) -> str:
-    """The feature that stands out most."""
-    if not scores.abs().max() > 0:
-        return "All bursts"
-    feature = str(scores.abs().idxmax())
+def _reactions(differences: pd.Series) -> list[str]:
+    marked = differences[differences.abs() > 0.05].sort_values(key=abs, ascending=False)
+    return [f"{'worse' if change > 0 else 'better'} on {target}" for target, change in marked.items()]
+
+
+def _traits(scores: pd.Series) -> list[str]:
+    """The features that stand out, most first. The tools' raw event names come last."""
+    marked = scores[scores != 0].sort_values(key=abs, ascending=False)
+    features = sorted(marked.index, key=lambda feature: "_" in feature)
+    return [_trait(feature, marked[feature] > 0) for feature in features] or ["All bursts"]
+
+
+def _trait(feature: str, high: bool) -> str:
     words = in_sentence(feature.removesuffix(PER_INSTRUCTIONS).removesuffix(PER_TIME))
     if feature.endswith(PER_TIME) and words in ("instructions", "cycles"):
         words = words[:-1] + " rate"
     elif feature.endswith((PER_INSTRUCTIONS, PER_TIME)):
-        return f"{'Many' if scores[feature] > 0 else 'Few'} {words}"
-    return f"{'High' if scores[feature] > 0 else 'Low'} {words}"
+        return f"{'Many' if high else 'Few'} {words}"
+    return f"{'High' if high else 'Low'} {words}"

@@ -16,7 +16,7 @@ _TOLERABLE_LOSS = 0.03
 def merge_repeats(
     features: np.ndarray, targets: np.ndarray, weights: np.ndarray, most: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Features, targets and weights of at most `most` mean rows; or, if rows do not repeat, of a large sample.
+    """Features, targets and weights of at most `most` mean rows, or of a sample if rows do not repeat.
 
     Linear in the rows given.
     """
