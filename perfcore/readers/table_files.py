@@ -333,13 +333,18 @@ def _finish(path: Path, header: Sequence[str], cells: pd.DataFrame, separator: s
 
 
 def _with_units_in_titles(cells: pd.DataFrame) -> pd.DataFrame:
-    """A row of units under the header: the time's unit joins its title."""
+    """Take out a rule or a row of units under the header. The time's unit joins its title."""
     first = cells.iloc[0].fillna("").astype("str")
     units = {
         title: f"{title} ({cell})"
         for title, cell in first.items()
         if table_columns.key_of(cell) in numbers.SECONDS_IN and table_columns.resembles(title, "seconds")
     }
-    if not units or len(cells) == 1 or any(numbers.parse(cell, ".") is not None for cell in first):
+    is_rule = first.str.fullmatch("[-=:]*").all()
+    if (
+        not (units or is_rule)
+        or len(cells) == 1
+        or any(numbers.parse(cell, ".") is not None for cell in first)
+    ):
         return cells
     return cells.iloc[1:].rename(columns=units)

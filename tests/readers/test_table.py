@@ -39,6 +39,7 @@ SAVED = {
     "no last line end": CLEAN.rstrip(),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
+    "Markdown": "".join(f"| {row.strip().replace(',', ' | ')} |\n" for row in [HEADER, "---,---", *ROWS]),
     "aligned with spaces": CLEAN.replace(",", "   "),
     "German": GERMAN,
     "French": GERMAN.replace(".", "\u202f"),
