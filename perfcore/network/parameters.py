@@ -13,6 +13,10 @@ LARGE_MESSAGE_BYTES = 1 << 16
 _LEAST_MESSAGES = 5
 
 
+class ReplayError(PerfcoreError):
+    """A trace that cannot be replayed."""
+
+
 @dataclass(frozen=True)
 class Link:
     """The way between two ranks. Alone on it, a message takes `latency + bytes / bandwidth`."""

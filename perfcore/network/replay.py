@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from perfcore.errors import PerfcoreError
 from perfcore.network import replay_engine as engine
-from perfcore.network.parameters import IDEAL, UNKNOWN, Link, Network, guess_link
+from perfcore.network.parameters import IDEAL, UNKNOWN, Link, Network, ReplayError, guess_link
 from perfcore.network.replay_script import Script
 from perfcore.runs import Run
 from perfcore.text import listed
@@ -20,10 +19,6 @@ _ODDITIES = {
     "incomplete": "Collectives that lack some ranks, as at a cut, wait only for those present: {:,}.",
     "buffered": "Sends that would deadlock at this eager limit were buffered instead: {:,}.",
 }
-
-
-class ReplayError(PerfcoreError):
-    """A trace that cannot be replayed."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,23 @@ class Collectives(NamedTuple):
     """What TO_ROOT costs those who only send."""
 
 
+class _State(NamedTuple):
+    """NaN is a moment that has not come yet. It is made in NumPy, as numba is slow to compile that."""
+
+    spent: np.ndarray
+    at: np.ndarray
+    blocked: np.ndarray
+    next_waiter: np.ndarray
+    ports: np.ndarray
+    sent: np.ndarray
+    posted: np.ndarray
+    arrives: np.ndarray
+    missing: np.ndarray
+    last_entry: np.ndarray
+    root_entry: np.ndarray
+    first_waiter: np.ndarray
+
+
 @njit(cache=True, inline="always")
 def _arrival(prices: Prices, ports: np.ndarray, source: int, target: int, size: int, start: float) -> float:
     """When a message that may move from `start` has crossed, queueing behind those that started earlier."""
@@ -68,7 +85,6 @@ def _arrival(prices: Prices, ports: np.ndarray, source: int, target: int, size: 
     return crossed + prices.alone[link, size] - prices.wire[link, size] - prices.busy[link, size]
 
 
-@njit(cache=True, nogil=True)
 def run_steps(
     steps: Steps,
     factors: np.ndarray,
@@ -80,19 +96,41 @@ def run_steps(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Advance `clocks`. Returns each thread's time spent, the step that it stopped at, and how many
     sends had to be buffered to get out of a deadlock. A thread short of its last step is deadlocked."""
-    threads, count = len(clocks), len(messages.sender)
-    spent = np.zeros((threads, 4))
-    at = steps.first[:-1].copy()
-    blocked = np.zeros(threads, np.bool_)
-    ports = np.full((nodes.max() + 1, 3), -np.inf)
-    sent, arrives = np.full(count, np.nan), np.full(count, np.nan)
-    posted = np.where(messages.has_post, np.nan, -np.inf)
-    missing = collectives.members.copy()
-    last_entry, root_entry = np.full(len(missing), -np.inf), np.full(len(missing), np.nan)
-    first_waiter, next_waiter = np.full(len(missing), _NOBODY), np.full(threads, _NOBODY)
-    contended = prices.concurrent.min() < np.inf
+    threads, count, meetings = len(clocks), len(messages.sender), len(collectives.members)
+    state = _State(
+        spent=np.zeros((threads, 4)),
+        at=steps.first[:-1].copy(),
+        blocked=np.zeros(threads, bool),
+        next_waiter=np.full(threads, _NOBODY),
+        ports=np.full((nodes.max() + 1, 3), -np.inf),
+        sent=np.full(count, np.nan),
+        posted=np.where(messages.has_post, np.nan, -np.inf),
+        arrives=np.full(count, np.nan),
+        missing=collectives.members.copy(),
+        last_entry=np.full(meetings, -np.inf),
+        root_entry=np.full(meetings, np.nan),
+        first_waiter=np.full(meetings, _NOBODY),
+    )
+    buffered = _run(steps, factors, messages, prices, collectives, nodes, clocks, state)
+    return state.spent, state.at, buffered
+
+
+@njit(cache=True, nogil=True)
+def _run(
+    steps: Steps,
+    factors: np.ndarray,
+    messages: Messages,
+    prices: Prices,
+    collectives: Collectives,
+    nodes: np.ndarray,
+    clocks: np.ndarray,
+    state: _State,
+) -> int:
+    spent, at, blocked, next_waiter, ports, sent, posted, arrives = state[:8]
+    missing, last_entry, root_entry, first_waiter = state[8:]
+    contended = min(prices.concurrent[0], prices.concurrent[1]) < np.inf
     buffered = 0
-    queue: list[tuple[float, Any]] = [(clocks[thread], thread) for thread in range(threads)]
+    queue: list[tuple[float, Any]] = [(clocks[thread], thread) for thread in range(len(clocks))]
     heapq.heapify(queue)
 
     while queue:
@@ -173,8 +211,8 @@ def run_steps(
 
         if not queue:
             # The recorded run got through, so its MPI must have buffered the sends that are stuck.
-            for stuck in np.flatnonzero(blocked):
-                if steps.action[at[stuck]] == AWAIT_SEND:
+            for stuck in range(len(clocks)):
+                if blocked[stuck] and steps.action[at[stuck]] == AWAIT_SEND:
                     message = steps.subject[at[stuck]]
                     source, target = nodes[stuck], nodes[messages.receiver[message]]
                     posted[message] = sent[message]
@@ -183,15 +221,24 @@ def run_steps(
                     blocked[stuck] = False
                     buffered += 1
                     heapq.heappush(queue, (clocks[stuck], stuck))
-    return spent, at, buffered
+    return buffered
 
 
-@njit(cache=True, nogil=True)
 def search_by_thread(
     first: np.ndarray, times: np.ndarray, threads: np.ndarray, moments: np.ndarray
 ) -> np.ndarray:
     """For each moment, the first of its thread's `times` that is no earlier; else the thread's end."""
     found = np.empty(len(moments), np.int64)
+    # pandas lends read-only arrays, and each mix of those would be compiled anew.
+    given = [np.require(array, requirements=["C", "W"]) for array in (first, times, threads, moments)]
+    _search(*given, found=found)
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _search(
+    first: np.ndarray, times: np.ndarray, threads: np.ndarray, moments: np.ndarray, found: np.ndarray
+) -> None:
     for index, thread in enumerate(threads):
         low, high = first[thread], first[thread + 1]
         while low < high:
@@ -201,4 +248,3 @@ def search_by_thread(
             else:
                 high = middle
         found[index] = low
-    return found

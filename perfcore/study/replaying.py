@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from perfcore.errors import NotEnoughDataError, PerfcoreError
-from perfcore.network.parameters import Network, fit_network
+from perfcore.network.parameters import Network, ReplayError, fit_network
 from perfcore.runs import Facts
 from perfcore.study.machines import Machines
 from perfcore.study.whatif_machine import DOCUMENT_KIND, DataSheet, WhatIfMachine
@@ -65,8 +65,6 @@ class Replaying(Machines):
         known of that network does not allow it. Groups without a ratio take the others' mean."""
         if self._record(run_id)["kind"] != "trace" or (network := self.network(target)) is None:
             return None
-        from perfcore.network.replay import ReplayError
-
         workload, machine = self.workload(run_id), WhatIfMachine(processor=target, network=target)
         nodes = len(workload.crowding(workload.ranks_per_node(machine)))
         if (
@@ -144,8 +142,6 @@ class Replaying(Machines):
         Columns: platform, seconds, low, high, computation, waiting, transfer and basis.
         """
         import pandas as pd
-
-        from perfcore.network.replay import ReplayError
 
         own = self._record(run_id)["platform"]
         with_runs = {run["platform"] for run in self.run_records().values()}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from perfcore.errors import NotEnoughDataError
+from perfcore.network.parameters import ReplayError
 from perfcore.progress import Progress, silent
 from perfcore.study.modelling import Modelling
 from perfcore.study.whatif_machine import WhatIfMachine
@@ -23,8 +24,6 @@ class WhatIf(Modelling):
         self, run_id: int, machine: WhatIfMachine | None = None, progress: Progress = silent
     ) -> Estimate:
         """A whole run on a what-if machine: replayed if it is an MPI trace, else scaled burst by burst."""
-        from perfcore.network.replay import ReplayError
-
         machine, record = machine or WhatIfMachine(), self._record(run_id)
         platforms = self.platforms().index
         for name in (machine.processor, machine.network):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from benchmarks import replay_simgrid
 from benchmarks.generated_traces import PATTERNS, as_run, pattern
-from perfcore.network.parameters import IDEAL, Link, Network
-from perfcore.network.replay import ReplayError, Stretch, replay
+from perfcore.network.parameters import IDEAL, Link, Network, ReplayError
+from perfcore.network.replay import Stretch, replay
 from perfcore.network.replay_script import write_script
 from perfcore.runs import TABLES
 from tests.conftest import require
