@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from perfcore import Study
 from perfcore.simulation import description, simulated_runs
 from perfcore.ui.navigation import PAGES
-from tests.browser.driving import address_of, chromium, dashboard, new_tab, problems, select, settle, visit
+from tests.browser.driving import chromium, dashboard, follow, new_tab, problems, select, settle, visit
 
 # Time runs from the user's last input, or from the request, to the last change that the page shows.
 STOPWATCH = """
@@ -29,7 +29,7 @@ new MutationObserver(changes => {
     if (changes.some(change => change.type == "attributes" || drawn(change))) watch.to = performance.now();
 }).observe(document, {subtree: true, childList: true, attributeFilter: ["data-test-script-state"]});
 """
-BURSTS_A_STEP = 1100
+BURSTS_A_STEP = 936
 
 
 def timed_tab(browser):
@@ -39,7 +39,7 @@ def timed_tab(browser):
 
 
 def seconds_taken(tab):
-    settle(tab, 300)
+    settle(tab, 150)
     assert not problems(tab), problems(tab)
     return tab.evaluate("(watch.to - watch.from) / 1000")
 
@@ -66,7 +66,7 @@ def launch(browser, folder, arguments):
                 began = time.perf_counter()
                 with dashboard(Path(home)) as url:
                     tab.goto(url)
-                    tab.locator(".js-plotly-plot .bars").first.wait_for()
+                    tab.locator(".js-plotly-plot .bars .point").first.wait_for()
                     times[kind].append(time.perf_counter() - began)
                 tab.context.close()
     for kind, seconds in times.items():
@@ -75,15 +75,19 @@ def launch(browser, folder, arguments):
 
 def pages(browser, folder, arguments):
     """In the menu's order on a new server: with nothing computed yet, then with the results saved."""
-    study = large_study(folder, arguments.bursts)
-    for state in ("just imported", "opened again"):
+    study, times = large_study(folder, arguments.bursts), {name: [] for name in PAGES}
+    for _ in range(2):
         tab = timed_tab(browser)
         with dashboard(folder / "home", study) as url:
-            visit(tab, url, "learn", study="demo")
-            for name in PAGES:
-                tab.goto(address_of(url, name, app="weather"))
-                print(f"{state:14} {name:10} {seconds_taken(tab):5.2f} s", flush=True)
+            visit(tab, url, "learn", app="weather")
+            for name, page in PAGES.items():
+                if not tab.get_by_test_id("stSidebar").get_by_text(page.title, exact=True).is_visible():
+                    tab.get_by_test_id("stSidebar").get_by_text("Advisers").click()
+                follow(tab, page.title)
+                times[name].append(seconds_taken(tab))
         tab.context.close()
+    for name, (imported, reopened) in times.items():
+        print(f"{name:10} just imported {imported:5.2f} s  opened again {reopened:5.2f} s")
 
 
 def click(role, name):
@@ -161,7 +165,8 @@ def classroom(browser, folder, arguments):
                 tab.wait_for_function("title => document.title.startsWith(title)", arg=title)
                 settle(tab, 0)
             failed = sum(
-                bool(problems(tab)) or not tab.locator(".js-plotly-plot").count() for tab in visitors
+                bool(problems(tab)) or not tab.get_by_test_id("stMain").locator(".js-plotly-plot").count()
+                for tab in visitors
             )
             print(
                 f"{title:9} {failed} of {len(visitors)} failed; all drawn in "

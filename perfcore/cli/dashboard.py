@@ -99,9 +99,10 @@ def serve(
         elif study:
             os.environ["PERFCORE_STUDY"] = study
 
+        builder = warming.build_demo()
         from streamlit.web import cli
 
-        warming.start(with_demos=classroom)
+        warming.start(builder, with_demos=classroom)
         threading.Thread(target=_announce, args=(address, port, classroom, open_browser), daemon=True).start()
         flags = [f"--{name}={value}" for name, value in streamlit_options(address, port, classroom).items()]
         cli.main(["run", str(APP_ROOT / "app.py"), *flags], standalone_mode=False)

@@ -13,6 +13,7 @@ from perfcore.ui.glossary import TERMS, explain_terms
 from perfcore.ui.view import View, held
 from perfcore.ui.view import choose as hold
 
+_HIDDEN = {"visible": False}
 _LOGO = """<svg xmlns="http://www.w3.org/2000/svg" width="140" height="32" viewBox="0 0 140 32">
 <rect y="5" width="12" height="6" rx="2" fill="#009E73"/>
 <rect y="13" width="19" height="6" rx="2" fill="#2B83C6"/>
@@ -39,6 +40,13 @@ def open_page(
     heading.caption(page.purpose)
     labels = heading.container(horizontal=True, vertical_alignment="center")
 
+    menu, loading = st.sidebar.container(), st.sidebar.empty()
+    if not st.session_state.get("has_plotly"):
+        # The browser takes a second to load Plotly, and may as well do so while the page is worked out.
+        st.session_state.has_plotly = True
+        blank = {"data": [{"type": "bar"}], "layout": {"xaxis": _HIDDEN, "yaxis": _HIDDEN}}
+        loading.plotly_chart(blank, width=10, height=10, config={"staticPlot": True})
+
     view = None
     with plain_errors():
         with st.spinner("Starting"):
@@ -52,13 +60,14 @@ def open_page(
         with labels:
             navigation.show_path(name)
             _show_labels(view)
-    with st.sidebar:
+    with menu:
         navigation.show_menu(name)
     if view is None:
         st.stop()
 
     with plain_errors():
         yield view
+    loading.empty()
     if terms:
         explain_terms(*terms)
     navigation.show_next_step(name)
