@@ -7,10 +7,12 @@ python -m benchmarks.mapping lammps
 
 import argparse
 import gzip
+import multiprocessing
 import os
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -84,9 +86,8 @@ def threads_of(study: Study, run_id: int, with_sites: bool) -> list[pd.DataFrame
     return [own[columns].reset_index(drop=True) for _, own in bursts.groupby("thread")]
 
 
-def speed(study: Study, folder: Path, arguments: argparse.Namespace) -> None:
-    """Whole commands, each on a fresh copy of the study so that nothing is remembered."""
-    random = np.random.default_rng(0)
+def fill_for_speed(path: Path, folder: Path, arguments: argparse.Namespace) -> None:
+    study, random = Study(path), np.random.default_rng(0)
     trace = folder / "epoch.prv"
     repeat_paraver(arguments.data / EPOCH.format(16), arguments.copies, trace)
     first, _ = (study.import_files(trace, app="epoch", platform=name).runs[0] for name in ("here", "same"))
@@ -99,6 +100,13 @@ def speed(study: Study, folder: Path, arguments: argparse.Namespace) -> None:
     long = [elsewhere(program(first["bursts"] // 16 // 7), random) for _ in range(16)]
     study.add([as_run(long, "stencil", "here")], "simulated")
     print(f"{first['bursts']:,} bursts a run")
+
+
+def speed(study: Study, folder: Path, arguments: argparse.Namespace) -> None:
+    """Whole commands, each on a fresh copy of the study so that nothing is remembered."""
+    # Apart, because a child's peak memory starts from its parent's.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(fill_for_speed, study.path, folder, arguments).result()
     mapping = ["map", "--app", "epoch", "--reference", "here", "--target"]
     for title, words in {
         "map, the same calls": [*mapping, "same"],

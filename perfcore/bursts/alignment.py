@@ -1,7 +1,7 @@
 """Aligning two threads' sequences of calls, in time proportional to their length.
 
 A window slides along both sequences. In it, dynamic programming finds the cheapest way to match calls, and
-the first half of that is kept. Calls match only if they are the same. Which of many like calls match is
+the first part of that is kept. Calls match only if they are the same. Which of many like calls match is
 settled by the work between them: a call that one run lacks leaves a burst as long as the two it parted.
 """
 
@@ -110,7 +110,7 @@ def _slide(
         )
         before = count
         for row, column in path:
-            if finished or max(row, column) < window // 2 or (count == before and not lost):
+            if finished or max(row, column) < window * 2 // 3 or (count == before and not lost):
                 found_a[count], found_b[count] = i + row, j + column
                 count += 1
         if finished:
@@ -125,7 +125,7 @@ def _slide(
     return found_a[:count], found_b[:count]
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _cheapest_path(
     a: np.ndarray,
     b: np.ndarray,
@@ -159,11 +159,11 @@ def _cheapest_path(
                 joinable = skip_b[j - 1] - skip_b[max(j - _REACH, 0)]
                 reach = _REACH if best[i - 1, j - 1] - joinable < within_reach else 1
                 for p in range(1, min(reach, i) + 1):
-                    for q in range(1, min(reach, j) + 1):
-                        trial = matched[i - p, j - q]
+                    for q in range(1, min(reach + 1 - p, j) + 1):
+                        trial = matched[i - p, j - q] + _JOIN * (p + q - 2)
                         if trial < cost:
                             one, other = work_a[i] - work_a[i - p], work_b[j] - work_b[j - q]
-                            total = trial + _JOIN * (p + q - 2) + _disagreement(one, other, leniency)
+                            total = trial + _disagreement(one, other, leniency)
                             if total < cost:
                                 cost, how = total, p * 16 + q
                 matched[i, j], step[i, j] = cost, how

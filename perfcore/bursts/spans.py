@@ -1,6 +1,8 @@
 """Pairing two traces thread by thread: bursts between the same two matched calls are partners."""
 
+import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +14,8 @@ from perfcore.readers.trace_names import without_sites
 
 _POLL = re.compile(r"mpi_(test(any|all|some)?|im?probe|request_get_status|win_test)_*$", re.IGNORECASE)
 _CELLS = 1.5e7
-_TRIAL, _TRIAL_THREADS, _TRIAL_NOISE = 4000, 4, 0.25
+_MOST_WORKERS = 8
+_TRIAL, _TRIAL_THREADS, _TRIAL_NOISE = 2000, 4, 0.25
 _LEAST_TOLERANCE, _MOST_TOLERANCE = 0.05, 0.4
 
 
@@ -86,7 +89,7 @@ def pair_threads(
         )
         for ours, theirs in (couples[index] for index in evenly(len(couples), _TRIAL_THREADS))
     ]
-    spans, plain = _aligned_spans(runs, codes, calls, (expected, found), trial, _TRIAL_NOISE, _CELLS / 4)
+    spans, plain = _aligned_spans(runs, codes, calls, (expected, found), trial, _TRIAL_NOISE, _CELLS / 8)
     expected = _corrected(spans, plain, reference, expected, found)
     noise = _noise(spans, plain, expected, found)
     spans, plain = _aligned_spans(runs, codes, calls, (expected, found), couples, noise, _CELLS)
@@ -159,8 +162,7 @@ def _aligned_spans(
     # Two spans whose marks add up alike hold the same calls.
     marks = np.random.default_rng(0).integers(1, 2**24, size)
 
-    parts, in_step, comparable = [], 0, 0
-    for couple in couples:
+    def of_couple(couple: tuple[slice, slice]) -> tuple[np.ndarray, ...]:
         ends, totals, unpolled, made = [], [], [], []
         for run, rows, sequence, amounts in zip(runs, couple, calls, work, strict=True):
             whole = sequence[rows][: -1 if run.partial else None]
@@ -172,12 +174,15 @@ def _aligned_spans(
         found = align(sequences, (totals[0], totals[1]), negligible, noise, cells / len(couples))
         ours, theirs = (np.append(0, ends[side][found[side]]) for side in (0, 1))
         next_call = (np.diff(unpolled[0][ours]) == 1) & (np.diff(unpolled[1][theirs]) == 1)
-        in_step += int(next_call.sum())
-        comparable += min(unpolled[0][-1], unpolled[1][-1])
+        tally = np.array([[next_call.sum(), min(unpolled[0][-1], unpolled[1][-1])]])
         plain = np.diff(made[0][ours]) == np.diff(made[1][theirs])
         ours, theirs = ours + couple[0].start, theirs + couple[1].start
-        parts.append((ours[:-1], ours[1:], theirs[:-1], theirs[1:], plain))
-    first, stop, target_first, target_stop, plain = map(np.concatenate, zip(*parts, strict=True))
+        return ours[:-1], ours[1:], theirs[:-1], theirs[1:], plain, tally
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_WORKERS)) as pool:
+        parts = list(pool.map(of_couple, couples))
+    first, stop, target_first, target_stop, plain, tallies = map(np.concatenate, zip(*parts, strict=True))
+    in_step, comparable = tallies.sum(axis=0)
     return Spans(first, stop, target_first, target_stop, in_step / max(comparable, 1)), plain
 
 

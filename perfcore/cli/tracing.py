@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from perfcore.cli.shell import Commands, add_command, open_study, show, warn
 from perfcore.errors import PerfcoreError
-from perfcore.study.core import typical_run
 from perfcore.text import listed
 from perfcore.wording import percent
 
@@ -66,6 +65,8 @@ def _phases(arguments: argparse.Namespace) -> None:
 
 
 def _chosen_run(study: Study, arguments: argparse.Namespace) -> int:
+    from perfcore.study.core import typical_run
+
     if arguments.id is not None:
         return arguments.id
     found = study.find_runs(arguments.app, arguments.platform, arguments.input, arguments.threads)

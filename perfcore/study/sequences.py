@@ -35,9 +35,10 @@ class Sequences(Core):
     def _read(self, run_id: int, counters: Sequence[str] = (), threads: list[int] | None = None) -> Bursts:
         from perfcore.bursts.sequence import Bursts
 
-        rows = self.bursts(run_id, counters, _COLUMNS, threads)
+        with self.store.reading():  # one opening of the file for both
+            run, rows = self.run(run_id), self.bursts(run_id, counters, _COLUMNS, threads)
         wall_seconds = self._record(run_id)["wall_seconds"]
-        return Bursts.from_frame(rows, self.run(run_id).regions, wall_seconds, self._is_cut(run_id))
+        return Bursts.from_frame(rows, run.regions, wall_seconds, self._is_cut(run_id))
 
     def _room(self, run_id: int) -> dict[str, Any]:
         fits = self._record(run_id)["bursts"] <= _MOST_HELD_BURSTS

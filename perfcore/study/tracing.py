@@ -67,7 +67,9 @@ class Tracing(Timing):
             unit = "ranks" if ours["ranks"] != theirs["ranks"] else "threads"
             reason = f"the runs have {ours[unit]} and {theirs[unit]} {unit}"
         else:
-            mapping.check_messages(*(self.messages(run_id, ["bytes"])["bytes"].to_numpy() for run_id in ids))
+            with self.store.reading():
+                sizes = [self.messages(run_id, ["bytes"])["bytes"].to_numpy() for run_id in ids]
+            mapping.check_messages(*sizes)
             if ours["threads"] <= ours["ranks"]:
                 return mapping.match_traces(self._couples(ours, theirs))
             # Threads that take work as they become free do not repeat themselves from run to run.
@@ -91,10 +93,11 @@ class Tracing(Timing):
                 for run, threads in zip((ours, theirs), present, strict=True)
             ]
         for threads in zip(*parts, strict=True):
-            reference, target = (
-                self._read(run["id"], ["instructions"], own)
-                for run, own in zip((ours, theirs), threads, strict=True)
-            )
+            with self.store.reading():
+                reference, target = (
+                    self._read(run["id"], ["instructions"], own)
+                    for run, own in zip((ours, theirs), threads, strict=True)
+                )
             orders = self._by_rank(ours["id"], reference.threads), self._by_rank(theirs["id"], target.threads)
             yield reference, target, list(zip(*orders, strict=False))
 
