@@ -21,7 +21,7 @@ def search(cluster: Cluster, kernel: Kernel, pricer: Pricer, start: Columns, pro
     if processes <= EXHAUSTIVE_PROCESSES:
         return _exhaustive(cluster, pricer, start, progress)
     cost_of_one = 300 + (processes**2 / 5 if kernel.name == "summa" else 8 * processes)
-    trials = int(min(6e6 / cost_of_one, 40 * processes**2))
+    trials = int(min(6e6 / cost_of_one, 16 * processes**2))
     starts = chain(
         [start, equal_columns(processes, kernel.blocks)],
         islice(_starts(cluster, pricer), max(trials // 3, 8)),
@@ -34,7 +34,8 @@ def search(cluster: Cluster, kernel: Kernel, pricer: Pricer, start: Columns, pro
         progress(index / (2 * len(kept)), "Trying other tilings")
         kept[index] = _descend(pricer, seconds, columns, nodes, trials // (2 * len(kept)), generator)
     progress(0.5, "Refining the best tiling")
-    return _descend(pricer, *min(kept, key=_cost), nodes, trials // 2, generator)[1]
+    seconds, columns = _descend(pricer, *min(kept, key=_cost), nodes, trials // 2, generator)
+    return columns if seconds < pricer.seconds(start) * (1 - 1e-9) else start
 
 
 def _cost(priced: tuple[float, Columns]) -> float:

@@ -230,8 +230,8 @@ def search_by_thread(
     """For each moment, the first of its thread's `times` that is no earlier; else the thread's end."""
     found = np.empty(len(moments), np.int64)
     # pandas lends read-only arrays, and each mix of those would be compiled anew.
-    given = [np.require(array, requirements=["C", "W"]) for array in (first, times, threads, moments)]
-    _search(*given, found=found)
+    given = (first, times, threads, moments, found)
+    _search(*(np.require(array, requirements=["C", "W"]) for array in given))
     return found
 
 

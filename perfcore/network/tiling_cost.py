@@ -1,7 +1,7 @@
 """Rounds a column tiling to whole blocks and prices a kernel on it with tau-Lop. The loops are compiled."""
 
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from perfcore.network.tiling import Columns
 
 _STENCIL, _DIRECT, _RING = range(3)
 _X, _Y, _WIDTH, _HEIGHT, _NODE, _COLUMN_START, _COLUMN_WIDTH, _CURSOR = range(8)
+_ZERO: Any = np.int64(0)  # a plain 0 would have numba compile each callee a second time
 
 
 class Priced(NamedTuple):
@@ -96,7 +97,7 @@ def _lay_out(
 ) -> int:
     """Fill `cells` by place in `order`, and return the number of columns, or 0 if they do not fit."""
     weights, column_weights, starts, heights = work[0], work[1], cells[_COLUMN_START], cells[_HEIGHT]
-    columns = 0
+    columns = _ZERO
     for place in range(len(order)):
         weights[place] = shares[order[place]]
         if not ends[place]:
@@ -113,7 +114,7 @@ def _lay_out(
         column_weights[columns] = pace
         columns += 1
         starts[columns] = end
-    _apportion(column_weights, starts[0], columns, blocks, cells[_COLUMN_WIDTH])
+    _apportion(column_weights, _ZERO, columns, blocks, cells[_COLUMN_WIDTH])
     x = 0
     for column in range(columns):
         for i in range(starts[column], starts[column + 1]):
@@ -141,7 +142,7 @@ def _halo_exchange(
 ) -> int:
     """Every shared edge, both ways, each message a sequence of its own; return their number."""
     y, height, node, first = cells[_Y], cells[_HEIGHT], cells[_NODE], cells[_COLUMN_START]
-    count = starts[0]
+    count = _ZERO
     for column in range(columns):
         end = first[column + 1]
         for a in range(first[column], end):
@@ -179,7 +180,7 @@ def _pivot_column(
     )
     for column in range(columns):
         cursor[column] = first[column]
-    count, sequences = starts[0], 0
+    count, sequences = _ZERO, 0
     for a in range(first[owner], first[owner + 1]):
         top, bottom = y[a], y[a] + height[a]
         for distance in range(1, reach + 1):
@@ -210,7 +211,7 @@ def _pivot_row(
 ) -> int:
     """In each column the owner of `row` sends it to the rest; return the row at which an owner changes."""
     y, height, node, first = cells[_Y], cells[_HEIGHT], cells[_NODE], cells[_COLUMN_START]
-    count, change = starts[0], 2**62
+    count, change = _ZERO, 2**62
     for column in range(columns):
         start, end = first[column], first[column + 1]
         owner = start
@@ -268,7 +269,7 @@ def _cheapest(
             computation = max(computation, area * block_seconds / speed)
 
         # A phase is a pattern that repeats unchanged: the halo exchange, or a pivot while its owners stay.
-        communication, phase, row = 0.0, 0, starts[0]
+        communication, phase, row = 0.0, _ZERO, _ZERO
         while row < blocks and computation + communication < limit:
             if pattern == _STENCIL:
                 sequences = _halo_exchange(cells, columns, edge, queues, amounts, starts)

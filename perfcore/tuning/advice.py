@@ -50,8 +50,7 @@ class Advice:
         if self.keeps_defaults:
             return "Keep Open MPI's defaults: no setting is predicted to gain more than the noise"
         if self.speedup is None:
-            changed = self.choices[self.choices["algorithm"] != DEFAULT]
-            return f"Other algorithms beat the default in {len(changed)} of {len(self.choices)} cases"
+            return "Some collectives are predicted to run faster; a trace would tell what a program gains"
         return f"Tuning is predicted to make the whole run {wording.number(self.speedup)}× as fast"
 
     def files(self, folder: Path | str = ".") -> dict[str, str]:
@@ -86,7 +85,7 @@ def advise(
     A trace does not show whether reductions commute, so algorithms that need it wait for `commutative`.
     """
     ppn = ranks_per_node or (program.ranks_per_node if program else None)
-    predicted = model.predict(_cases(speedups, program, ppn))
+    predicted = _tried(model.predict(_cases(speedups, program, ppn)), speedups)
     choices = _choices(predicted, commutative)
     advice = Advice(choices, notes=_foreign_notes(speedups))
     if not commutative and _choices(predicted, True)["gain"].sum() > choices["gain"].sum() + 0.05:
@@ -103,9 +102,20 @@ def advise(
     return advice
 
 
+def _tried(predicted: pd.DataFrame, speedups: pd.DataFrame) -> pd.DataFrame:
+    """Where the sweep has the very layout, an algorithm that it left out there may not run there."""
+
+    def swept(*columns: str) -> np.ndarray:
+        keys, known = (pd.MultiIndex.from_frame(rows[list(columns)]) for rows in (predicted, speedups))
+        return keys.isin(known)
+
+    layout = ("collective", "nodes", "ppn")
+    return predicted[swept(*layout, "algorithm") | ~swept(*layout)]
+
+
 def _choices(predicted: pd.DataFrame, commutative: bool) -> pd.DataFrame:
     keys = predicted[["collective", "ranks", "algorithm"]].itertuples(index=False)
-    usable = [name in open_mpi.usable_algorithms(call, ranks, commutative) for call, ranks, name in keys]
+    usable = [name in open_mpi.usable_algorithms(call, int(ranks), commutative) for call, ranks, name in keys]
     return choose(predicted[np.array(usable, bool)])
 
 

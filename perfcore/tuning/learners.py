@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ class SpeedupModel:
         values = np.column_stack([speedups["gain"], speedups["noise"], np.log(speedups["default_seconds"])])
         groups: Any = speedups.groupby(["collective", "algorithm"]).indices
         self._training = {key: (points.take(rows), values[rows]) for key, rows in groups.items()}
+        self._fitted: dict[tuple[str, str], list[Any]] = {}
         self.sharpness = self._best_sharpness()
 
     def predict(self, cases: pd.DataFrame) -> pd.DataFrame:
@@ -77,24 +79,29 @@ class SpeedupModel:
         """
         points, found = _Points.of(cases), cases.groupby("collective").indices
         rows, settings, figures = [np.zeros(0, int)], [], [np.zeros((0, len(_FIGURES)))]
-        for (collective, setting), (known, values) in self._training.items():
+        for (collective, setting), (known, _) in self._training.items():
             wanted = np.asarray(found.get(collective, []), int)
             wanted = wanted[_within_reach(known, points.take(wanted))]
             if len(wanted):
                 rows.append(wanted)
                 settings += [setting] * len(wanted)
-                figures.append(self._figures(known, values, points.take(wanted)))
+                figures.append(self._figures((collective, setting), points.take(wanted)))
         columns = dict(zip(_FIGURES, np.concatenate(figures).T, strict=True))
         named = pd.array(settings, dtype="str")
         return cases.iloc[np.concatenate(rows)].assign(algorithm=named, **columns).reset_index(drop=True)
 
-    def _figures(self, known: _Points, values: np.ndarray, wanted: _Points) -> np.ndarray:
+    def _figures(self, key: tuple[str, str], wanted: _Points) -> np.ndarray:
+        known, values = self._training[key]
         samples, distances = _neighbours(known, values, wanted)
         weights = _weights(distances, self.sharpness)
         gain, noise, log_seconds = (samples * weights).sum(axis=1)
         loss = (np.minimum(samples[0], 0) * weights).sum(axis=0)
         if self.learner != "neighbours":
-            gain, loss = _regressed(self.learner, known.features(), values[:, 0], wanted.features())
+            if key not in self._fitted:
+                self._fitted[key] = _fit(self.learner, known.features(), values[:, 0])
+            opinions = np.array([member.predict(wanted.features()) for member in self._fitted[key]])
+            opinions = opinions.clip(values[:, 0].min(), values[:, 0].max())
+            gain, loss = opinions.mean(axis=0), np.minimum(opinions, 0).mean(axis=0)
         return np.column_stack([gain, loss, noise, np.exp(log_seconds)])
 
     def _best_sharpness(self) -> int:
@@ -160,9 +167,15 @@ def _weights(distances: np.ndarray, sharpness: int) -> np.ndarray:
     return weights / weights.sum(axis=0)
 
 
-def _regressed(
-    learner: str, features: np.ndarray, gains: np.ndarray, wanted: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _fit(learner: str, features: np.ndarray, gains: np.ndarray) -> list[Any]:
+    """Fitted regressors, each of which gives one opinion."""
     from sklearn.ensemble import ExtraTreesRegressor
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPRegressor
@@ -171,12 +184,13 @@ def _regressed(
     from sklearn.tree import DecisionTreeRegressor
 
     if learner == "tree":
-        members = [DecisionTreeRegressor(min_samples_leaf=2, random_state=0).fit(features, gains)]
-    elif learner == "forest":
-        members = ExtraTreesRegressor(40, random_state=0).fit(features, gains).estimators_
-    else:
-        network = MLPRegressor(hidden_layer_sizes=(16,), solver="lbfgs", alpha=0.03, random_state=0)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            members = [make_pipeline(StandardScaler(), network).fit(features, gains)]
-    opinions = np.array([member.predict(wanted) for member in members]).clip(gains.min(), gains.max())
-    return opinions.mean(axis=0), np.minimum(opinions, 0).mean(axis=0)
+        return [DecisionTreeRegressor(min_samples_leaf=2, random_state=0).fit(features, gains)]
+    if learner == "forest":
+        return ExtraTreesRegressor(40, random_state=0).fit(features, gains).estimators_
+    network = MLPRegressor(hidden_layer_sizes=(16,), solver="lbfgs", alpha=0.03, random_state=0)
+    # On matrices this small, more threads only wait for each other.
+    with (
+        _thread_pools().limit(limits=1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        return [make_pipeline(StandardScaler(), network).fit(features, gains)]

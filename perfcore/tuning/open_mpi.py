@@ -103,6 +103,8 @@ def usable_algorithms(collective: str, ranks: int, commutative: bool = True) -> 
         return []
     known = COLLECTIVES[collective]
     barred = {*(() if commutative else known.reordering), *(() if ranks == 2 else ["two_proc"])}
+    if collective == "allgather" and ranks.bit_count() > 1:
+        barred.add("recursive_doubling")  # Open MPI would run another in its place
     return [algorithm for algorithm in known.algorithms if algorithm not in barred]
 
 

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -7,7 +8,7 @@ from perfcore.network.partition_problem import Kernel
 from perfcore.runs import Facts
 from perfcore.tuning.open_mpi import Rule
 from tests.making import two_speed_runs
-from tests.tuning.making import mpi_trace, sweep_facts
+from tests.tuning.making import mpi_trace, sweep_facts, sweep_rows
 
 
 @pytest.fixture
@@ -57,6 +58,15 @@ def test_a_ring_reduction_needs_the_users_word(study, commutative):
     advice = advice_for(study, [("MPI_Allreduce", 2**16, 1e-5)], commutative=commutative)
     assert any(rule.algorithm == "ring" for rule in advice.rules) == commutative
     assert any("--commutative" in note for note in advice.notes) != commutative
+
+
+def test_an_algorithm_that_a_swept_layout_lacks_is_not_advised_there(study):
+    rows = sweep_rows(layouts=((1, 2), (1, 4))).query("not (ppn == 4 and algorithm == 'pipeline')")
+    rows = pd.concat(
+        [rows, rows.query("collective == 'bcast' and algorithm == 'default'").assign(algorithm="chain")]
+    )
+    study.add([Facts("sweep", "sweep", "box", rows.to_dict("list"))], "test")
+    assert {rule.ranks for rule in study.tune_mpi().rules} == {2}
 
 
 def test_no_advice_far_from_the_sweep(study):
