@@ -29,8 +29,8 @@ TABLES = {
     "DaCapo": ("dacapo", "zen4", "the baseline"),
     "Proxy apps": ("proxy-apps", "quartz", "the baseline"),
 }
-SECOND = "eccr + second platform"
-METHODS = ("eccr", "constant", "partial execution", "eccr + probe", SECOND)
+SECOND, STAND_IN = "eccr + second platform", "eccr + stand-in"
+METHODS = ("eccr", "constant", "partial execution", "eccr + probe", SECOND, STAND_IN)
 
 
 def percent(share: float) -> str:
@@ -155,8 +155,9 @@ def tables(data: Path, quick: bool) -> dict[str, str]:
         ["NAS", "the heaviest region's ratio, with no model", error("NAS", "partial execution"), ""],
         *(
             [name, "a run on a second platform (mean over each choice)", error(name, SECOND), target]
-            for name, target in (("NAS", ""), ("RAJAPerf", "12%"), ("DaCapo", ""))
+            for name, target in (("NAS", ""), ("DaCapo", ""), ("RAJAPerf", "12%"))
         ),
+        ["RAJAPerf", "a run on the recommended second platform", error("RAJAPerf", STAND_IN), "12%"],
     ]
     ablation = (
         studies["NAS"].ablation("nehalem").pivot(index="training", columns="method", values="mean_error")

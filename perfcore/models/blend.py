@@ -11,12 +11,14 @@ from perfcore.models.examples import Examples, constant_ratios
 from perfcore.models.kriging import Kriging
 from perfcore.models.mechanistic import Mechanistic
 from perfcore.models.recipe import Recipe
-from perfcore.models.space import FeatureSpace, distances, similarity
+from perfcore.models.space import FeatureSpace, decorrelation, distances, similarity
+from perfcore.models.trees import MiddleTrees
 
 # Each part's expected weight before any validation.
-_PRIOR = {"constant": 0.4, "mechanistic": 0.35, "smooth": 0.8, "eccr": 2.5, "convolution": 0.8}
+_PRIOR = {"constant": 0.15, "mechanistic": 0.1, "smooth": 0.6, "eccr": 0.5, "trees": 0.4, "convolution": 0.3}
 # Variances beside that of the features' effect, which is 1.
-_ROLE, _APP, _NOISE = 0.5, 0.05, 0.05
+_ROLE, _APP, _NOISE = 0.5, 0.05, 0.03
+_LENGTH_SCALE = 0.7
 
 
 class RatioModel:
@@ -24,23 +26,30 @@ class RatioModel:
 
     def __init__(self, training: Examples, recipe: Recipe) -> None:
         self.training = training
+        self.measured = ~np.isnan(training.ratios).all(axis=0)
         self.space = FeatureSpace(training.features)
         components = np.array([is_time_component(name) for name in training.feature_names], dtype=bool)
         self._stretch = self.space.stretch(np.where(components, 1.0, 0.5))
         self.points = self.place(training)
+        self._decorrelation = decorrelation(self.points) / _LENGTH_SCALE
         self._constant = constant_ratios(training)
         self.smooth = Kriging(self.own_covariance(training), training.ratios - self._constant)
         parts = {"constant": _held_out_constants(training)}
+        self._ensembles: dict[str, ECCRegressor] = {}
         if self.space.varies.any():
-            parts["smooth"] = self._constant + self.smooth.held_out(training.units)
             self._offsets = self._kernel_offsets()
-            self._measured = ~np.isnan(training.ratios).all(axis=0)
-            self._eccr = ECCRegressor(
-                recipe.clusters, recipe.ensemble, recipe.classifier, recipe.regressor, recipe.seed
-            )
+            self._ensembles = {
+                "eccr": ECCRegressor(
+                    recipe.clusters, recipe.ensemble, recipe.classifier, recipe.regressor, recipe.seed
+                ),
+                "trees": MiddleTrees(n_estimators=2 * recipe.ensemble, random_state=recipe.seed),
+            }
             levelled = training.ratios - self._offsets * training.is_kernel[:, None]
-            self._eccr.fit(training.features, levelled[:, self._measured], training.trust, training.units)
-            parts["eccr"] = self._from_eccr(self._eccr.held_out_, training)
+            for name, ensemble in self._ensembles.items():
+                ensemble.fit(training.features, levelled[:, self.measured], training.trust, training.units)
+                parts[name] = self._from_ensemble(ensemble.held_out_, training)
+            # Leaving out one app at a time would give it more to learn from than its rivals had.
+            parts["smooth"] = self._constant + self.smooth.held_out(self._ensembles["trees"].folds_)
         if (components & self.space.varies).any():
             self._mechanistic = Mechanistic(training)
             parts["mechanistic"] = self._mechanistic.held_out()
@@ -54,14 +63,21 @@ class RatioModel:
 
     def predict(self, examples: Examples) -> np.ndarray:
         parts = {"constant": np.tile(self._constant, (len(examples), 1))}
-        if "eccr" in self.weights:
+        for name, ensemble in self._ensembles.items():
+            parts[name] = self._from_ensemble(ensemble.predict(examples.features), examples)
+        if "smooth" in self.weights:
             parts["smooth"] = self._constant + self.covariance(examples) @ self.smooth.coefficients
-            parts["eccr"] = self._from_eccr(self._eccr.predict(examples.features), examples)
         if "mechanistic" in self.weights:
             parts["mechanistic"] = self._mechanistic.predict(examples)
         if "convolution" in self.weights:
             parts["convolution"] = examples.convolved + self._bias
         return np.tensordot(list(self.weights.values()), _stacked(parts), 1)
+
+    def on_all_targets(self, values: np.ndarray) -> np.ndarray:
+        """From one column for each measured target, with NaN for the others."""
+        every = np.full((len(values), len(self.measured)), np.nan)
+        every[:, self.measured] = values
+        return every
 
     def place(self, examples: Examples) -> np.ndarray:
         return self.space.place(examples.features) * self._stretch
@@ -72,7 +88,8 @@ class RatioModel:
         others = self.training if others is None else others
         same_role = examples.is_kernel[:, None] == others.is_kernel
         same_unit = examples.unit[:, None] == others.unit
-        return similarity(self.place(examples), points) + _ROLE * same_role + _APP * same_unit
+        alike = similarity(self.place(examples) @ self._decorrelation, points @ self._decorrelation)
+        return alike + _ROLE * same_role + _APP * same_unit
 
     def own_covariance(self, examples: Examples) -> np.ndarray:
         """Among measurements of the given rows. A row that lacks features is placed less surely."""
@@ -96,10 +113,8 @@ class RatioModel:
             return np.zeros(len(self._constant))
         return _ROLE * np.where(kernel, 1.0, -1.0) @ self.smooth.coefficients
 
-    def _from_eccr(self, predicted: np.ndarray, examples: Examples) -> np.ndarray:
-        every = np.full(examples.ratios.shape, np.nan)
-        every[:, self._measured] = predicted
-        return every + self._offsets * examples.is_kernel[:, None]
+    def _from_ensemble(self, predicted: np.ndarray, examples: Examples) -> np.ndarray:
+        return self.on_all_targets(predicted) + self._offsets * examples.is_kernel[:, None]
 
 
 def _stacked(parts: dict[str, np.ndarray]) -> np.ndarray:

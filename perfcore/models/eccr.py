@@ -19,7 +19,6 @@ from perfcore.models.space import FeatureSpace
 
 _GROUP_FOLDS = 8
 _TRIMMED = 0.3
-_MEMBER_ROWS = 12_000
 _ROWS_AT_ONCE = 32_768
 
 
@@ -47,7 +46,10 @@ class ECCRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     ----------
     held_out_ : when `fit` is given groups, each row as predicted by the members that never saw its group
         (rows by targets; NaN where there is no such member).
+    folds_ : with groups, which rows were held out together.
     """
+
+    _member_rows = 12_000
 
     def __init__(
         self,
@@ -85,7 +87,6 @@ class ECCRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.range_ = np.nanmin(own_targets, axis=0), np.nanmax(own_targets, axis=0)
         self.centre_ = weighted.mean(own_targets, own_weights)
         filled = fill_targets(points, own_targets, own_weights) - self.centre_
-        joint = joint_points(points, filled)
 
         fold_count = folds.max() + 1
         self.members_ = []
@@ -94,13 +95,12 @@ class ECCRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             for index in range(self.n_estimators):
                 others = own_folds != index % fold_count
                 seen = np.flatnonzero(others if others.any() else ~others)
-                some, stands_for = weighted.sample(own_weights[seen], _MEMBER_ROWS, random.randint(2**31))
-                seen = seen[some]
-                labels = cluster(joint[seen], stands_for, self._cluster_count(len(seen), random), random)
-                data = points[seen], filled[seen], stands_for
-                self.members_.append(Member(*data, labels, self.classifier, self.regressor, random))
+                some, stands_for = weighted.sample(
+                    own_weights[seen], self._member_rows, random.randint(2**31)
+                )
+                self.members_.append(self._member(points[seen[some]], filled[seen[some]], stands_for, random))
         if groups is not None:
-            self.held_out_ = np.full(targets.shape, np.nan)
+            self.held_out_, self.folds_ = np.full(targets.shape, np.nan), folds
             for fold in range(fold_count if fold_count > 1 else 0):
                 own = folds == fold
                 self.held_out_[own] = self._combined(self.members_[fold::fold_count], features[own])
@@ -112,6 +112,13 @@ class ECCRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         parts = np.array_split(features, len(features) // _ROWS_AT_ONCE + 1)
         predicted = np.vstack([self._combined(self.members_, part) for part in parts])
         return predicted[:, 0] if self.one_dimensional_ else predicted
+
+    def _member(
+        self, points: np.ndarray, targets: np.ndarray, weights: np.ndarray, random: np.random.RandomState
+    ) -> Any:
+        count = self._cluster_count(len(points), random)
+        labels = cluster(joint_points(points, targets), weights, count, random)
+        return Member(points, targets, weights, labels, self.classifier, self.regressor, random)
 
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         for name in ("n_clusters", "n_estimators"):

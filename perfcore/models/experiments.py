@@ -107,7 +107,7 @@ def search(
 def _trials(recipe: Recipe, count: int) -> list[Recipe]:
     grid = list(product((2, 4, 8, 16, 32), (8, 16), ("tree", "neighbours"), ("kernel", "linear", "mean")))
     order = np.random.default_rng(recipe.seed).permutation(len(grid))
-    others = [replace(recipe, **dict(zip(_SETTINGS, grid[index], strict=True))) for index in order]  # type: ignore[arg-type]
+    others = [replace(recipe, **dict(zip(_SETTINGS, grid[index], strict=True))) for index in order]
     return list(dict.fromkeys([recipe, *others]))[: max(count, 1)]
 
 

@@ -1,19 +1,17 @@
 """One case's ratios and their uncertainty, using whatever else was measured of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
 
 from perfcore.models import weighted
 from perfcore.models.blend import RatioModel
+from perfcore.models.calibration import NORMAL_QUANTILE, Calibration
 from perfcore.models.examples import Examples
-from perfcore.models.kriging import Kriging
-from perfcore.models.space import similarity
+from perfcore.models.transfer import Transfer
 
-LEVEL = 0.9
-_NORMAL_QUANTILE = 1.645
 _MOST_ROWS = 400
 # Assumptions, as relative errors, for what no held-out app can show.
 _PROBE_ERROR = 0.04  # a few calls against the whole run
@@ -34,68 +32,14 @@ class Forecast:
     unfamiliar_share: float
 
 
-class _Calibration:
-    """Turns the variance that a Gaussian process expects into the error that held-out apps really showed."""
-
-    def __init__(self, training: Examples, held_out: np.ndarray, fit: Kriging) -> None:
-        weights = training.piece_weights
-        self.errors = training.totals(training.ratios) - training.totals(held_out)
-        scores = np.abs(
-            self.errors / np.sqrt(fit.held_out_variance(training.units, training.pieces, training.shares))
-        )
-        counts = weights @ ~np.isnan(scores)
-        own = weighted.mean(scores, weights)
-        # A target with few apps borrows its scale from the others, and is never trusted to be far easier.
-        pooled = own @ counts / max(counts.sum(), 1e-9)
-        scale = (own * counts + pooled * 0.5) / (counts + 0.5) + 1e-12
-        spread = weighted.quantile((scores / scale).ravel(), np.repeat(weights, len(scale)), LEVEL)
-        few = stdtrit(np.maximum(2 * counts, 2), (1 + LEVEL) / 2) / _NORMAL_QUANTILE
-        self.factor = scale * np.fmax(spread, 2.0) * few
-
-
-class _Transfer:
-    """Learns the model's held-out errors on the targets from a run on other platforms."""
-
-    def __init__(self, model: RatioModel, seen: list[int]) -> None:
-        self._model, self._seen = model, seen
-        training = model.training
-        errors = training.ratios - model.held_out
-        self._error_scale = np.sqrt(weighted.mean(errors[:, seen] ** 2, training.trust) * len(seen)) + 1e-9
-        centred = training.ratios - weighted.mean(training.ratios, training.trust)
-        self._ratio_scale = np.sqrt(weighted.mean(centred[:, seen] ** 2, training.trust) * len(seen)) + 1e-9
-        self._inputs = self.inputs(training, model.held_out)
-        self.fit = Kriging(self.own_covariance(training, self._inputs), errors)
-        held_out = model.held_out + self.fit.held_out(training.units)
-        self.calibration = _Calibration(training, held_out, self.fit)
-
-    def inputs(self, examples: Examples, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How far the model was off on the other platforms; and where the row lies, given those runs."""
-        surprise = np.nan_to_num((examples.ratios - predicted)[:, self._seen])
-        ratios = np.nan_to_num(predicted[:, self._seen]) + surprise
-        place = np.hstack([self._model.place(examples), ratios / self._ratio_scale])
-        # A freak result on one platform says little about the next.
-        return 2 * np.tanh(surprise / self._error_scale / 2), place
-
-    def covariance(
-        self, inputs: tuple[np.ndarray, np.ndarray], others: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> np.ndarray:
-        others = others or self._inputs
-        alike = similarity(inputs[1], others[1])
-        return (inputs[0] @ others[0].T) * (0.2 + alike) + 0.3 * alike
-
-    def own_covariance(self, examples: Examples, inputs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        same_unit = examples.unit[:, None] == examples.unit
-        return self.covariance(inputs, inputs) + 0.1 * same_unit + np.diag(0.3 / examples.trust)
-
-
 class Forecaster:
     """Forecasts cases of apps that `model` was not trained on."""
 
     def __init__(self, model: RatioModel) -> None:
         self.model = model
         training = model.training
-        self._calibration = _Calibration(training, model.held_out, model.smooth)
-        self._transfers: dict[tuple[int, ...], _Transfer] = {}
+        self._calibration = Calibration(training, model.held_out, model.smooth)
+        self._transfers: dict[tuple[int, ...], Transfer] = {}
         apps = ~training.is_kernel[training.first_rows]
         unexplained, weights = training.unexplained[training.first_rows][apps], training.piece_weights[apps]
         self._unexplained_squares = weights @ np.nan_to_num(unexplained) ** 2
@@ -115,7 +59,7 @@ class Forecaster:
         unfamiliar = float(case.shares @ self.model.unfamiliar(case))
         ratios, reach = predicted.copy(), np.full(len(case.targets), np.nan)
         shared: dict[bytes, np.ndarray] = {}
-        for target in np.flatnonzero(~np.isnan(predicted).any(axis=0)):
+        for target in np.flatnonzero(~np.isnan(predicted).any(axis=0)).tolist():
             ratios[:, target], covariance = self._given_others(case, predicted, target, shared)
             probed = ~np.isnan(case.ratios[:, target]) & ~whole[target]
             ratios[:, target] = self.given_probe(case, ratios[:, target], target, probed)
@@ -137,7 +81,7 @@ class Forecaster:
     def other_platforms(self, case: Examples, target: int) -> list[int]:
         """The other targets on which most of the case was measured, and enough apps ran on both."""
         covered = np.flatnonzero(case.shares @ ~np.isnan(case.ratios) >= 0.5)
-        return [int(other) for other in covered if other != target and self._shared_units[other, target] >= 3]
+        return [int(other) for other in covered if self._informs(other, target)]
 
     @cached_property
     def _shared_units(self) -> np.ndarray:
@@ -148,12 +92,19 @@ class Forecaster:
 
     def given_platforms(self, case: Examples, predicted: np.ndarray, seen: list[int]) -> np.ndarray:
         """The rows' ratios on every target, corrected by the case's runs on those `seen`."""
-        transfer = self._transfer(seen)
-        return predicted + transfer.covariance(transfer.inputs(case, predicted)) @ transfer.fit.coefficients
+        return self._transfer(seen).corrected(case, predicted)
 
-    def _transfer(self, seen: list[int]) -> _Transfer:
+    def most_telling(self, target: int, candidates: Iterable[int]) -> int | None:
+        """Of these other targets, the one on which the model's held-out errors are most like the target's."""
+        usable = [other for other in candidates if self._informs(other, target)]
+        return max(usable, key=lambda other: self.correlation[target, other], default=None)
+
+    def _informs(self, other: int, target: int) -> bool:
+        return other != target and self._shared_units[other, target] >= 3
+
+    def _transfer(self, seen: list[int]) -> Transfer:
         if tuple(seen) not in self._transfers:
-            self._transfers[tuple(seen)] = _Transfer(self.model, seen)
+            self._transfers[tuple(seen)] = Transfer(self.model, seen)
         return self._transfers[tuple(seen)]
 
     def _given_others(
@@ -213,7 +164,7 @@ class Forecaster:
         squares = self._unexplained_squares[target] + (_CARRIED_ERROR * carried / total) ** 2
         floor = squares / (self._unexplained_counts[target] + 1) + _LEAST_ERROR**2
         floor += (_PROBE_ERROR * parts[probed].sum() / total) ** 2
-        return float(np.sqrt(variance + _NORMAL_QUANTILE**2 * floor))
+        return float(np.sqrt(variance + NORMAL_QUANTILE**2 * floor))
 
 
 def _variance(covariance: np.ndarray, shares: np.ndarray, known: np.ndarray) -> float:

@@ -125,8 +125,8 @@ def _with_probe(fold: Fold) -> np.ndarray:
         if len(set(case.region)) == 1:
             continue
         blind = replace(case, ratios=np.full_like(case.ratios, np.nan))
-        for target in np.flatnonzero(fold.predictable & ~np.isnan(case.ratios).all(axis=0)):
-            best = ranked_probes(fold.forecaster, blind, fold.predicted[mask], 0.0, int(target))[0]
+        for target in np.flatnonzero(fold.predictable & ~np.isnan(case.ratios).all(axis=0)).tolist():
+            best = ranked_probes(fold.forecaster, blind, fold.predicted[mask], 0.0, target)[0]
             probed = (case.region == case.region[case.row == best["row"]]) & ~np.isnan(case.ratios[:, target])
             predicted[mask, target] = fold.forecaster.given_probe(
                 case, fold.predicted[mask, target], target, probed
@@ -147,6 +147,18 @@ def _with_second_platform(fold: Fold) -> np.ndarray:
             targets = [target for target, seconds in usable.items() if second in seconds]
             moved = fold.forecaster.given_platforms(case, fold.predicted[mask], [second])
             predicted[second][np.ix_(mask, targets)] = moved[:, targets]
+    return predicted
+
+
+def _with_stand_in(fold: Fold) -> np.ndarray:
+    """The second platform is chosen for each target from the training apps alone."""
+    predicted, forecaster = np.full(fold.held_out.ratios.shape, np.nan), fold.forecaster
+    for mask, case in _cases(fold):
+        for target in np.flatnonzero(fold.predictable).tolist():
+            second = forecaster.most_telling(target, forecaster.other_platforms(case, target))
+            if second is not None:
+                moved = forecaster.given_platforms(case, fold.predicted[mask], [second])
+                predicted[mask, target] = moved[:, target]
     return predicted
 
 
@@ -198,5 +210,11 @@ METHODS = {
     ),
     "eccr + second platform": Method(
         "ECCR with a second platform", "hybrid", "a run of the app on another target", _with_second_platform
+    ),
+    "eccr + stand-in": Method(
+        "ECCR with a recommended second platform",
+        "hybrid",
+        "a run of the app on the other target that is most like each one",
+        _with_stand_in,
     ),
 }

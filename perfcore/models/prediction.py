@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from perfcore.errors import NotEnoughDataError
+from perfcore.models.calibration import LEVEL
 from perfcore.models.examples import Examples, examples_of
 from perfcore.models.folds import Fold, on_one_thread, run_all, what_to_measure
-from perfcore.models.forecast import LEVEL, Forecast
+from perfcore.models.forecast import Forecast
 from perfcore.models.pairs import Pairs
 from perfcore.models.probes import ranked_probes
 from perfcore.models.ranking import chances, error_draws
 from perfcore.models.recipe import DEFAULT, Recipe
 from perfcore.progress import Progress, silent
 
+_ALIKE = 0.5
+"""The least correlation of two targets' errors at which one may stand in for the other."""
 _PLATFORM_COLUMNS = [
     *("case", "app", "input", "threads", "platform", "seconds", "low", "high", "speedup"),
     *("fastest_probability", "tied", "measured", "evidence", "unfamiliar_share"),
@@ -58,10 +61,13 @@ def predict(
 
 
 def recommend_probes(pairs: Pairs, case: int, recipe: Recipe = DEFAULT) -> pd.DataFrame:
-    """For each target, the regions worth timing there, best first."""
+    """For each target, the regions worth timing there, best first.
+
+    `stand_in` is the platform whose run would say most about a target that is out of reach, if any would.
+    """
     fold = fold_for(checked_examples(pairs, recipe), case, recipe)
     rows = on_one_thread(_probes, pairs, fold, case) if fold.predictable.any() else []
-    columns = ["target", "row", "region", "cost_seconds", "share", "width", "width_after"]
+    columns = ["target", "row", "region", "cost_seconds", "share", "width", "width_after", "stand_in"]
     return pd.DataFrame(rows, columns=columns)
 
 
@@ -95,9 +101,12 @@ def _probes(pairs: Pairs, fold: Fold, case: int) -> list[dict[str, Any]]:
     for target in np.flatnonzero(fold.predictable):
         hidden = whole & (np.arange(len(whole)) == target)
         known = replace(rows, ratios=np.where(hidden, np.nan, rows.ratios))
+        other = fold.forecaster.most_telling(int(target), np.flatnonzero(~whole).tolist())
+        is_alike = other is not None and fold.forecaster.correlation[target, other] >= _ALIKE
+        names = {"target": rows.targets[target], "stand_in": rows.targets[other or 0] if is_alike else ""}
         for probe in ranked_probes(fold.forecaster, known, predicted, carried, int(target)):
             region = pairs.bursts["region"].iat[probe["row"]]
-            found.append({"target": rows.targets[target], "region": region, **probe})
+            found.append({"region": region, **names, **probe})
     return found
 
 

@@ -9,7 +9,7 @@ from perfcore.models.forecast import Forecaster
 
 _CANDIDATES = 20
 _CALLS = 10
-_NEARLY_AS_GOOD = 0.9
+_NEARLY_AS_NARROW = 1.05
 
 
 def width(reach: Any) -> Any:
@@ -42,7 +42,5 @@ def ranked_probes(
         }
         for mask, reach in zip(masks, after, strict=True)
     ]
-    gains = [probe["width"] - probe["width_after"] for probe in probes]
-    enough = _NEARLY_AS_GOOD * max(gains, default=0.0)
-    order = sorted(range(len(probes)), key=lambda i: (-min(gains[i], enough), probes[i]["cost_seconds"]))
-    return [probes[index] for index in order]
+    enough = _NEARLY_AS_NARROW * min((probe["width_after"] for probe in probes), default=0.0)
+    return sorted(probes, key=lambda probe: (max(probe["width_after"], enough), probe["cost_seconds"]))

@@ -49,6 +49,17 @@ class FeatureSpace:
         return np.sqrt(weight / (weight.sum() or 1.0))
 
 
+def decorrelation(points: np.ndarray) -> np.ndarray:
+    """A matrix after which a dozen counters that all follow memory traffic count as little more than one.
+
+    The points' typical length becomes 1.
+    """
+    strengths, directions = np.linalg.svd(points, full_matrices=False)[1:]
+    stretch = 1 / (strengths + 0.1 * strengths.max(initial=0) + 1e-100)
+    length = np.linalg.norm(strengths * stretch) / np.sqrt(len(points))
+    return directions.T * stretch / (length or 1.0)
+
+
 def distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     squares = first @ (-2 * second.T)
     squares += np.einsum("ij,ij->i", first, first)[:, None]

@@ -44,6 +44,8 @@ def next_measurement(study: Deciding, decision: Decision, recipe: str | None) ->
     if (probes := probes[probes["target"] == platform]).empty:
         return Measurement(f"Run {job.app} on {platform}.", _command(study, found, platform, partial=False))
     probe = probes.iloc[0]
+    instead = f" If {platform} is out of reach, a run on {probe['stand_in']} says most about it."
+    instead *= bool(probe["stand_in"])
     if study.run_records()[found.run_id]["kind"] != "regions":
         advice = (
             f"Trace the first few steps of {job.app} on {platform}. Its region "
@@ -51,7 +53,8 @@ def next_measurement(study: Deciding, decision: Decision, recipe: str | None) ->
             "timing that alone"
         )
     elif probe["share"] > 0.999:
-        return Measurement(f"Time {job.app} on {platform}.", _command(study, found, platform, partial=False))
+        advice = f"Time {job.app} on {platform}.{instead}"
+        return Measurement(advice, _command(study, found, platform, partial=False))
     else:
         advice = (
             f"Time ten calls of the region “{probe['region']}” of {job.app} on {platform}, which takes about "
@@ -59,7 +62,7 @@ def next_measurement(study: Deciding, decision: Decision, recipe: str | None) ->
         )
     return Measurement(
         f"{advice} should narrow the interval from ±{percent(probe['width'] / 2)} "
-        f"to ±{percent(probe['width_after'] / 2)}.",
+        f"to ±{percent(probe['width_after'] / 2)}.{instead}",
         _command(study, found, platform, partial=True),
     )
 
