@@ -14,10 +14,12 @@ from perfcore.ui.view import View, held
 from perfcore.ui.view import choose as hold
 
 _HIDDEN = {"visible": False}
-_LOGO = """<svg xmlns="http://www.w3.org/2000/svg" width="140" height="32" viewBox="0 0 140 32">
-<rect y="5" width="12" height="6" rx="2" fill="#009E73"/>
+_BARS = """<rect y="5" width="12" height="6" rx="2" fill="#009E73"/>
 <rect y="13" width="19" height="6" rx="2" fill="#2B83C6"/>
-<rect y="21" width="26" height="6" rx="2" fill="#E69F00"/>
+<rect y="21" width="26" height="6" rx="2" fill="#E69F00"/>"""
+# Drawn here, because the browser would fetch a Material icon for its tab from Google.
+_ICON = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="-3 0 32 32">{_BARS}</svg>'
+_LOGO = f"""<svg xmlns="http://www.w3.org/2000/svg" width="140" height="32" viewBox="0 0 140 32">{_BARS}
 <text x="34" y="24" font-family="sans-serif" font-size="22" font-weight="700"
  fill="#2B83C6">perfcore</text>
 </svg>"""
@@ -29,9 +31,7 @@ def open_page(
 ) -> Iterator[View]:
     """Draw what surrounds a page. `choose` names the selectors to show: app, reference and model."""
     page = navigation.PAGES[name]
-    st.set_page_config(
-        f"{page.title} · perfcore", f":material/{page.icon}:", "wide", initial_sidebar_state=264
-    )
+    st.set_page_config(f"{page.title} · perfcore", _ICON, "wide", initial_sidebar_state=264)
     st.logo(_LOGO)
     picker = st.sidebar.container(horizontal=True, wrap=False, vertical_alignment="bottom", gap="xsmall")
     header = st.container(horizontal=True, vertical_alignment="bottom")

@@ -57,7 +57,7 @@ def download(tab, label, file):
 
 def import_file(tab, file):
     upload(tab, file)
-    tab.get_by_role("button", name="Import").first.click()
+    tab.get_by_role("button", name="Import", exact=True).click()
     tab.get_by_role("link", name="See the recommendation").wait_for()
     settle(tab)
 
