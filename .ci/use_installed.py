@@ -1,4 +1,4 @@
-"""Uses an installed perfcore as a newcomer would: both demos, a real study, a trace, every page, the server."""
+"""Uses an installed perfcore as a newcomer would: demos, a real study, a trace, every page, the server."""
 
 import json
 import socket

@@ -18,7 +18,7 @@ SECTIONS = {
 
 with open_page("platforms", choose=("app", "reference"), terms=TERMS) as view:
     show_report(view)
-    tabs = st.tabs(list(SECTIONS), key="platform_section", on_change="rerun")
+    tabs = st.tabs(list(SECTIONS), key="section", on_change="rerun", bind="query-params")
     for tab, show in zip(tabs, SECTIONS.values(), strict=True):
         if tab.open:
             with tab, plain_errors():

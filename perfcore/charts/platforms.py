@@ -140,8 +140,9 @@ def kernel_ratio_chart(ratios: pd.DataFrame, reference: str, target: str) -> Cha
     return chart(
         figure,
         f"On {target} kernels typically take {middle:.2f} times as long, and most {low:.2f}–{high:.2f}",
-        f"Each cell is a kernel's time there over its time on {reference}, for one working set. Blue is faster "
-        f"and red is slower. Noise accounts for about {wording.percent(ratios['noise'].median())}.",
+        f"Each cell is a kernel's time there over its time on {reference}, for one working set. "
+        "Blue is faster and red is slower. "
+        f"Noise accounts for about {wording.percent(ratios['noise'].median())}.",
         height=80 + 19 * len(table),
         xaxis={"side": "top", "type": "category", "title": "Working set of one core"},
         yaxis=row_axis(table.index),

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
-from importlib.util import find_spec
 
 import perfcore
 from perfcore.cli.shell import Parser, add_common_options, warn
@@ -23,8 +22,7 @@ def build_parser() -> Parser:
     parser.set_defaults(study=None, json=False, scheduler=None, opened_simulated=False)
     commands = parser.add_subparsers(metavar="COMMAND", dest="command_name")
     for group in _GROUPS:
-        if find_spec(f"perfcore.cli.{group}"):
-            import_module(f"perfcore.cli.{group}").register(commands)
+        import_module(f"perfcore.cli.{group}").register(commands)
     return parser
 
 

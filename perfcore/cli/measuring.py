@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shlex
+import signal
 import statistics
 from pathlib import Path
 
@@ -100,6 +101,7 @@ def _record(arguments: argparse.Namespace) -> None:
     names = ("app", "platform", "input", "tool", "counts", "seconds", "simulation_seconds")
     options = {name: getattr(arguments, name) for name in names}
     request = Request(words, **options)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the program ends with us
 
     def announce(share: float, activity: str) -> None:
         warn(f"{activity}.")  # a bar would be torn by the program's own output

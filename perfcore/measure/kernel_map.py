@@ -19,7 +19,7 @@ _CHECKSUM_TOLERANCE = 1e-3
 def kernel_ratios(reference: pd.DataFrame, target: pd.DataFrame) -> pd.DataFrame:
     """Each table has region, seconds, noise and checksum, with a row for each repeat of a kernel."""
     here, there = (table.groupby("region", sort=False).median() for table in (reference, target))
-    both = here.join(there, how="inner", rsuffix="_there")
+    both = here.join(there, how="inner", suffixes=("", "_there"))
     parts = both.index.to_series().str.extract(_NAME)
     return pd.DataFrame(
         {

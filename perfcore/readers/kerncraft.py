@@ -51,7 +51,8 @@ def _signature(machine: dict[str, Any]) -> Signature:
     flops = hertz * per_cycle if hertz and isinstance(per_cycle, int | float) else None
     caches = [(size, level) for level in machine["memory hierarchy"] if (size := _cache_size(level))]
     curves = _curves((machine.get("benchmarks") or {}).get("measurements") or {})
-    if curves and int(machine.get("cores per NUMA domain") or cores) <= (last := curves[-1]).cores < cores:
+    domain = int(machine.get("cores per NUMA domain") or machine["cores per socket"])
+    if curves and domain <= (last := curves[-1]).cores < cores:
         # One socket or memory domain was measured, and the others have caches and memory of their own.
         rates = tuple(rate * cores / last.cores for rate in last.bandwidths)
         curves.append(Curve("unit", cores, last.working_sets, rates))
