@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from perfcore.measure.sampling import UNNAMED
+
 _KEY = ["case", "platform", "region"]
 _MAD_TO_DEVIATION = 1.4826
 # A run on the target that lacks more of the reference's time than this is only a probe.
@@ -19,6 +21,22 @@ def combine_repeats(regions: pd.DataFrame, counters: list[str]) -> pd.DataFrame:
     regions = regions.assign(call_seconds=regions["seconds"] / regions["calls"])
     columns = ["count", "calls", "seconds", "call_seconds", "wall_part", *counters]
     return regions.groupby(_KEY, sort=False)[columns].median().reset_index()
+
+
+def sampled_factors(own: pd.Series, other: pd.Series) -> np.ndarray:
+    """For each region of one sampled profile, its time in another over its own. Both are seconds by region.
+
+    Which functions get a region varies with the sampling and the processor, so those that only one run names
+    are pooled with the rest of their library, or else with all the rest.
+    """
+    names = own.index.to_series(), other.index.to_series()
+    shared = [name for name in own.index.intersection(other.index) if " (" in name and UNNAMED not in name]
+    libraries = [name.str.extract(r" (\([^()]*\))$", expand=False) for name in names]
+    pools = [name.where(name.isin(shared), library) for name, library in zip(names, libraries, strict=True)]
+    pools = [pool.where(pool.isin(set(pools[0]) & set(pools[1]))).fillna("") for pool in pools]
+    here, there = own.groupby(pools[0]).sum(), other.groupby(pools[1]).sum()
+    factors = (there / here).reindex(pools[0]).fillna(other.sum() / own.sum()).to_numpy()
+    return factors * other.sum() / (factors @ own)
 
 
 def spread(seconds: list[float]) -> float:

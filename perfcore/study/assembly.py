@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from perfcore.bursts.features import features
-from perfcore.bursts.profiles import combine_repeats, pair_by_name, spread
+from perfcore.bursts.profiles import combine_repeats, pair_by_name, sampled_factors, spread
 from perfcore.errors import MappingError
 from perfcore.progress import Progress
 from perfcore.store import measurements
@@ -21,6 +21,9 @@ _KEPT_SHARE = 0.998
 _MOST_MAPPED_REPEATS = 3
 # A partial run is scored like a whole one when the two runs have this much of the reference in common.
 _LEAST_SCORED_SHARE = 0.9
+_SAMPLED = "functions"
+# These count no calls, so nothing says how much of the work a part of such a run did.
+_WITHOUT_CALLS = (_SAMPLED, "clock", "perf_stat")
 LINK_COLUMNS = ["case", "platform", "state", "method", "pairs", "matched_share", "ratio", "measured", "noise"]
 
 
@@ -83,7 +86,11 @@ class Assembly:
             members += [(index, run) for run in case.repeats]
             for platform, runs in case.partners.items():
                 # Whole runs are enough; short probes of the same regions would only blur them.
-                named = [run for run in runs if is_alike(run, case.run | {"partial": run["partial"]})]
+                named = [
+                    run
+                    for run in runs
+                    if is_alike(run, case.run | {"partial": run["partial"]}) and not _is_adrift(case.run, run)
+                ]
                 there[index, platform] = [run for run in named if not run["partial"]] or named
                 members += [(index, run) for run in there[index, platform]]
         if not members:
@@ -91,6 +98,7 @@ class Assembly:
         regions, carried = self._regions_of(members)
         counters = [name for name in regions if name not in (*_MEMBER, "group", *GROUP_COLUMNS, "wall_part")]
         regions.loc[~regions["run_id"].isin(self._with_counters), counters] = np.nan
+        regions = self._in_the_cases_regions(regions, members, counters)
         combined = combine_repeats(regions, counters)
         chosen = regions[regions["run_id"].isin([case.run["id"] for case in self._cases])]
         keys = chosen.drop_duplicates(["case", "region"])[["case", "platform", "region", "group"]]
@@ -121,6 +129,28 @@ class Assembly:
                 link.measured = _median_wall(runs)
             link.noise = _noise(runs)
             self._links[index, platform] = link
+
+    def _in_the_cases_regions(
+        self, regions: pd.DataFrame, members: list[tuple[int, Record]], counters: list[str]
+    ) -> pd.DataFrame:
+        """Sampled profiles, each cut as the run that stands for its case is."""
+        sampled = [
+            (index, run)
+            for index, run in members
+            if run["format"] == self._cases[index].run["format"] == _SAMPLED and run != self._cases[index].run
+        ]
+        if not sampled:
+            return regions
+        rows, recut = regions.groupby(["case", "run_id"]).indices, []
+        for index, run in sampled:
+            own, other = (regions.iloc[rows[index, one["id"]]] for one in (self._cases[index].run, run))
+            factors = sampled_factors(*(side.set_index("region")["wall_part"] for side in (own, other)))
+            times = {name: own[name] * factors for name in ("seconds", "wall_part")}
+            recut.append(
+                own.drop(columns=counters).assign(**times, run_id=run["id"], platform=run["platform"])
+            )
+        replaced = np.concatenate([rows[index, run["id"]] for index, run in sampled])
+        return pd.concat([regions.drop(regions.index[replaced]), *recut], ignore_index=True)
 
     def _regions_of(self, members: list[tuple[int, Record]]) -> tuple[pd.DataFrame, dict[Any, float]]:
         """Each member's regions with their parts of its wall time, and the time outside any region."""
@@ -226,8 +256,16 @@ def _noise(repeats: list[Record]) -> float:
     return spread([run["wall_seconds"] for run in repeats])
 
 
+def _is_adrift(*runs: Record) -> bool:
+    return any(
+        run["partial"] and run["kind"] == "regions" and run["format"] in _WITHOUT_CALLS for run in runs
+    )
+
+
 def _why_unpaired(run: Record, other: Record) -> str:
     both = f"The runs of {run['app']} on {run['platform']} and {other['platform']}"
+    if _is_adrift(run, other):
+        return f"{both} cannot be compared, as nothing says how far the stopped one got: let both finish."
     if run["kind"] == other["kind"] and not (run["whole_run_only"] or other["whole_run_only"]):
         return f"{both} have no region in common, so they are not the same computation."
     return f"{both} were recorded in different ways ({run['format']}, {other['format']}): record both alike."

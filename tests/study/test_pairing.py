@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -118,3 +120,38 @@ def test_ratios_between_differing_rank_counts_give_the_targets_runtime(study, pu
         pairs.ratios["q"].dropna(), weights=pairs.bursts["seconds"][pairs.ratios["q"].notna()]
     )
     assert implied == pytest.approx(3.514 / 6.082, rel=0.05)
+
+
+def sampled(platform, seconds, **labels):
+    return replace(profile("a", platform, seconds, **labels), format="functions")
+
+
+def test_sampled_repeats_that_name_other_functions_lose_no_time(study):
+    counted = sampled("p", {"other code (lib)": 9, "small functions": 1}, counters={"Ir": [9e9, 1e9]})
+    named = {"f (lib)": 6, "other code (lib)": 3, "small functions": 1}
+    pairs = paired(study, counted, *(sampled("p", named, repeat=name) for name in "12"), sampled("q", named))
+    assert pairs.cases["seconds"].tolist() == pytest.approx([10])
+    assert pairs.ratios["q"].tolist() == pytest.approx([1, 1])
+
+
+def test_a_function_that_only_one_platform_runs_pairs_with_what_replaces_it(study):
+    here = {
+        "shared (app)": 2,
+        "simd (app)": 4,
+        "other code (app)": 1,
+        "dgemm (fast)": 2,
+        "small functions": 1,
+    }
+    there = {"shared (app)": 1, "plain (app)": 15, "dgemm (slow)": 11, "small functions": 1}
+    pairs = paired(study, sampled("p", here), sampled("q", there))
+    assert pairs.ratios["q"].tolist() == pytest.approx([0.5, 3, 3, 4, 4])
+
+
+@pytest.mark.parametrize("stopped", ["p", "q"])
+def test_a_sampled_run_that_was_stopped_gives_no_ratio(study, stopped):
+    runs = [
+        sampled(name, {"f (app)": 30 if name == stopped else 600}, partial=name == stopped) for name in "pq"
+    ]
+    assert list(paired(study, *runs).ratios) == []
+    with pytest.raises(MappingError, match="how far the stopped one got"):
+        study.map("a", "p", "q")
