@@ -114,6 +114,8 @@ def test_an_mpi_program_is_traced_and_counted(study, on_two_ranks, tmp_path):
     assert (study.calls(run["id"])["name"] == names.index("MPI_Allreduce")).sum() == 2 * 20
     # The loop is six instructions or so, and waiting inside MPI is not counted.
     assert 4 < run["instructions"] / (2 * 20 * 500_000) < 25
+    assert run["counter_source"] == "simulated" and "simulated_caches" in study.run(run["id"]).details
+    assert any("simulated by Valgrind" in note for note in run["quality"]["notes"])
     assert not list(tmp_path.glob(".perfcore-*"))
 
 
