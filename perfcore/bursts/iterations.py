@@ -11,6 +11,7 @@ _THREADS_ASKED = 5
 _REGIONS_TRIED = 12
 _LEAST_REGULARITY = 0.6
 _LEAST_COVERAGE = 0.1
+_NEARLY = 0.95
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,9 @@ def _choose(thread: Bursts, cut: bool, traced_steps: int | None) -> np.ndarray |
         markers = [fit for marker in markers if (fit := _with_count(marker, traced_steps))]
     if not markers:
         return None
-    best = max(markers, key=lambda marker: marker.score)
+    # Early steps may be quicker than the rest, and a marker that leaves them out looks a little neater.
+    nearly_best = _NEARLY * max(marker.score for marker in markers)
+    best = max(markers, key=lambda one: (one.score >= nearly_best, round(one.coverage, 2), one.score))
     # Of the weighty bursts that come once a step, the first starts it.
     alike = [
         marker
