@@ -11,7 +11,7 @@ import pytest
 
 from perfcore import Study
 from perfcore.errors import StudyError
-from tests.making import profile
+from tests.making import profile, two_speed_runs
 
 ROOT = Path(__file__).parents[2]
 PRELUDE = """
@@ -162,3 +162,21 @@ def test_an_exported_study_holds_nothing_that_was_deleted(study, tmp_path):
     assert Study(copy).runs()["app"].tolist() == ["public"]
     with pytest.raises(StudyError, match="exists already"):
         study.export(copy)
+
+
+@pytest.mark.parametrize(
+    "moment", ["os.kill(os.getpid(), 9)", "Timer(0.3, os.kill, [os.getpid(), 9]).start()"]
+)
+def test_a_training_run_that_is_killed_leaves_the_study_whole(study, moment):
+    study.add(two_speed_runs(), "test")
+    code = f"""
+from threading import Timer
+from perfcore.models.recipe import Recipe
+for clusters in range(1, 64):
+    study.try_recipe(Recipe(clusters, 2), progress=lambda share, _: clusters == 2 and {moment})
+"""
+    assert start(study, code).wait() == -signal.SIGKILL
+    assert burst_counts(study) == (34, 34)
+    trials = study.trials()
+    assert trials["mean_error"].notna().all() and trials["clusters"].tolist() == list(trials.index + 1)
+    assert study.predict(app="new")["seconds"].min() == pytest.approx(7, rel=0.05)
