@@ -4,6 +4,7 @@ import os
 import signal
 import time
 
+import distributed
 import pandas as pd
 import pytest
 from joblib import Parallel, delayed
@@ -11,8 +12,6 @@ from joblib import Parallel, delayed
 from perfcore import Study, on_scheduler
 from perfcore.errors import InputError
 from tests.making import run_json, two_speed_runs
-
-distributed = pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="module")

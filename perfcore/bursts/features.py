@@ -39,6 +39,9 @@ _QUOTIENTS = {
 }
 _PARTS = {part for sums in _STAND_INS.values() for parts in sums for part in parts}
 _STALLS = {name for name in COUNTS if "stall" in name}
+# A tight loop has next to none of these. Left in, its few would be scaled up until they part like bursts.
+_NEGLIGIBLE = 2e-5  # an instruction
+_RARE_IS_NONE = {name for name in COUNTS if "instruction_misses" in name or name.startswith("indirect")}
 
 _INTENSIVE_NAME = re.compile(
     r"(?:^|[^a-z])(?:per|rate|ratio|share|fraction|frac|percent|pct|ipc|cpi|mpki|bound|intensity|bandwidth"
@@ -72,6 +75,8 @@ def features(groups: pd.DataFrame) -> pd.DataFrame:
         return column.where(column > 0)
 
     instructions, cycles = positive("instructions"), positive("cycles")
+    for name in counts.keys() & _RARE_IS_NONE:
+        counts[name] = counts[name].mask(counts[name] < _NEGLIGIBLE * instructions, 0)
     found = {IPC: instructions / cycles}
     for name, count in counts.items():
         found[label(name) + PER_TIME] = count / seconds / 1e6

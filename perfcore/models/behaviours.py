@@ -8,12 +8,12 @@ import pandas as pd
 from perfcore.models import weighted
 from perfcore.models.ccr import cluster, joint_points
 from perfcore.models.examples import Examples, examples_of
-from perfcore.models.folds import on_one_thread
 from perfcore.models.kriging import fill_targets
 from perfcore.models.naming import in_sentence, names
 from perfcore.models.pairs import Pairs
 from perfcore.models.recipe import DEFAULT, Recipe
 from perfcore.models.space import FeatureSpace, distances
+from perfcore.threads import on_one_thread
 
 MOST_BEHAVIOURS = 6
 """The ensemble's members each cluster more finely, and differently. More than this cannot be read."""

@@ -14,6 +14,14 @@ from perfcore.models.recipe import Recipe
 from perfcore.models.space import FeatureSpace, decorrelation, distances, similarity
 from perfcore.models.trees import MiddleTrees
 
+PARTS = {
+    "constant": "one constant ratio",
+    "mechanistic": "a cost for each kind of event",
+    "smooth": "a smooth surface",
+    "eccr": "clustered regression",
+    "trees": "decision trees",
+    "convolution": "the machines' signatures",
+}
 # Each part's expected weight before any validation.
 _PRIOR = {"constant": 0.15, "mechanistic": 0.1, "smooth": 0.6, "eccr": 0.5, "trees": 0.4, "convolution": 0.3}
 # Variances beside that of the features' effect, which is 1.

@@ -6,9 +6,7 @@ from scipy.special import stdtrit
 from perfcore.models import weighted
 from perfcore.models.examples import Examples
 from perfcore.models.kriging import Kriging
-
-LEVEL = 0.9
-NORMAL_QUANTILE = 1.645
+from perfcore.models.ranking import LEVEL, NORMAL_QUANTILE
 
 
 class Calibration:

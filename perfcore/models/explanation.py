@@ -10,15 +10,17 @@ from sklearn.tree import DecisionTreeClassifier
 from perfcore.errors import NotEnoughDataError
 from perfcore.models import weighted
 from perfcore.models.behaviours import behaviours
-from perfcore.models.blend import RatioModel
+from perfcore.models.blend import PARTS, RatioModel
 from perfcore.models.examples import Examples
-from perfcore.models.folds import on_one_thread, what_to_measure
+from perfcore.models.folds import what_to_measure
 from perfcore.models.forecast import Forecast
 from perfcore.models.naming import in_sentence
 from perfcore.models.pairs import Pairs
 from perfcore.models.prediction import checked_examples, evidence_words, fold_for, forecast_case
 from perfcore.models.recipe import DEFAULT, Recipe
 from perfcore.models.space import distances
+from perfcore.runs import WHOLE_RUN
+from perfcore.threads import on_one_thread
 from perfcore.wording import duration, number
 
 _OUTSIDE = "Communication and waiting"
@@ -52,7 +54,9 @@ def _explain(pairs: Pairs, case: int, target: str, recipe: Recipe, evidence: boo
         "rule_fidelity": fidelity,
         "importance": importance,
         "similar": similar,
-        "parts": pd.DataFrame(fold.model.weights.items(), columns=["part", "weight"]),
+        "parts": pd.DataFrame(
+            [(PARTS[name], weight) for name, weight in fold.model.weights.items()], columns=["part", "weight"]
+        ).sort_values("weight", ascending=False, ignore_index=True),
         "unfamiliar_share": forecast.unfamiliar_share,
     }
 
@@ -177,11 +181,12 @@ def _paragraph(
         main = waterfall.loc[waterfall["change"].abs().idxmax()]
         share, change = main["reference_seconds"] / before, main["target_seconds"] / main["reference_seconds"]
         nearest = similar.iloc[0]
+        twin, region = nearest["similar_app"], nearest["similar_region"]
+        twin = twin if region == WHOLE_RUN else f'"{region}" of {twin}'
         sentences += [
             f'The largest change is in the cluster "{main["behaviour"]}", which holds {share:.0%} of its '
             f"time and takes {_change(change)} there.",
-            f"Its heaviest part is most like a part of {nearest['similar_app']}, which was measured to take "
-            f"{_change(nearest['ratio'])}.",
+            f"Its heaviest part is most like {twin}, which was measured to take {_change(nearest['ratio'])}.",
         ]
         if importance.at[0, "importance"] > 0.01:
             sentences.append(f"The feature that matters most is {in_sentence(importance.at[0, 'feature'])}.")

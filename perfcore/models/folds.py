@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from perfcore.models.blend import RatioModel
 from perfcore.models.examples import Examples
 from perfcore.models.forecast import Forecaster
 from perfcore.models.recipe import Recipe
 from perfcore.progress import Progress
+from perfcore.threads import on_one_thread
 
 Result = TypeVar("Result")
 MOST_FOLDS = 100
@@ -81,17 +81,6 @@ def app_folds(apps: np.ndarray, most: int = MOST_FOLDS) -> list[np.ndarray]:
     """Each app alone; with more than `most` apps, that many folds of them."""
     apps = np.unique(apps)
     return [apps[start::most] for start in range(min(most, len(apps)))]
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def on_one_thread(work: Callable[..., Result], *arguments: Any) -> Result:
-    """These matrices are small: more threads would only wait for each other, and vary the last digits."""
-    with _thread_pools().limit(limits=1):
-        return work(*arguments)
 
 
 def run_all(

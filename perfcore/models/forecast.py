@@ -8,8 +8,9 @@ import numpy as np
 
 from perfcore.models import weighted
 from perfcore.models.blend import RatioModel
-from perfcore.models.calibration import NORMAL_QUANTILE, Calibration
+from perfcore.models.calibration import Calibration
 from perfcore.models.examples import Examples
+from perfcore.models.ranking import NORMAL_QUANTILE
 from perfcore.models.transfer import Transfer
 
 _MOST_ROWS = 400

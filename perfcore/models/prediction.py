@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from perfcore.errors import NotEnoughDataError
-from perfcore.models.calibration import LEVEL
 from perfcore.models.examples import Examples, examples_of
-from perfcore.models.folds import Fold, on_one_thread, run_all, what_to_measure
+from perfcore.models.folds import Fold, run_all, what_to_measure
 from perfcore.models.forecast import Forecast
 from perfcore.models.pairs import Pairs
 from perfcore.models.probes import ranked_probes
 from perfcore.models.ranking import chances, error_draws
 from perfcore.models.recipe import DEFAULT, Recipe
 from perfcore.progress import Progress, silent
+from perfcore.threads import on_one_thread
 
 _ALIKE = 0.5
 """The least correlation of two targets' errors at which one may stand in for the other."""
@@ -118,7 +118,7 @@ def _predict_app(
         return []
     targets = np.flatnonzero(fold.predictable)
     names = [examples.targets[target] for target in targets]
-    errors = error_draws(fold.forecaster.correlation[np.ix_(targets, targets)], LEVEL, recipe.seed)
+    errors = error_draws(fold.forecaster.correlation[np.ix_(targets, targets)], recipe.seed)
     results = []
     for case in cases:
         rows, forecast = forecast_case(pairs, fold, case, evidence)

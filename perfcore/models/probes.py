@@ -9,7 +9,7 @@ from perfcore.models.forecast import Forecaster
 
 _CANDIDATES = 20
 _CALLS = 10
-_NEARLY_AS_NARROW = 1.05
+_NEARLY_AS_NARROW = 1.01
 
 
 def width(reach: Any) -> Any:
@@ -20,7 +20,7 @@ def width(reach: Any) -> Any:
 def ranked_probes(
     forecaster: Forecaster, case: Examples, predicted: np.ndarray, carried: float, target: int
 ) -> list[dict[str, Any]]:
-    """The case's heaviest regions, best first: the cheapest of those that narrow the interval nearly most.
+    """The case's heaviest regions, best first: the cheapest of those that leave the narrowest interval.
 
     Rows that `case.ratios` has on the target count as probed already. The cost is that of ten calls.
     """

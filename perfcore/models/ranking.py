@@ -1,21 +1,26 @@
 """Which platform is fastest, from joint draws of their runtimes."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pandas as pd
 
+LEVEL = 0.9
+NORMAL_QUANTILE = NormalDist().inv_cdf((1 + LEVEL) / 2)
+"""Half of an interval, in standard deviations."""
 DRAWS = 1000
 _TAIL_DEGREES = 4
 _CLEAR_WIN = 0.8
 _NEGLIGIBLE = 0.01
 
 
-def error_draws(correlation: np.ndarray, level: float, seed: int) -> np.ndarray:
-    """Heavy-tailed errors (draws by targets), each centred on 0 and with `level` of it within 1."""
+def error_draws(correlation: np.ndarray, seed: int) -> np.ndarray:
+    """Heavy-tailed errors (draws by targets), each centred on 0 and with LEVEL of it within 1."""
     random = np.random.default_rng(seed)
     normal = random.standard_normal((DRAWS // 2, len(correlation))) @ np.linalg.cholesky(correlation).T
     errors = normal / np.sqrt(random.chisquare(_TAIL_DEGREES, (DRAWS // 2, 1)))
     errors = np.vstack([errors, -errors])
-    return errors / np.quantile(errors, (1 + level) / 2, axis=0)
+    return errors / np.quantile(errors, (1 + LEVEL) / 2, axis=0)
 
 
 def chances(draws: pd.DataFrame) -> pd.DataFrame:

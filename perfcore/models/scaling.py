@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from perfcore.errors import NotEnoughDataError
+from perfcore.models.ranking import NORMAL_QUANTILE
 from perfcore.models.scaling_laws import LAWS
 
 LEAST_OTHER_APPS = 8
@@ -78,7 +79,7 @@ def fit(counts: np.ndarray, seconds: np.ndarray, wanted: np.ndarray) -> Fit:
     drift_of, curve = np.divmod(np.searchsorted(np.cumsum(weights), places), len(curves))
     drawn = curves[curve, known:] + np.einsum("ij,ijk->ik", gaps[curve], np.array(shifts)[drift_of])
     noise = np.mean(np.array(misfits)[drift_of, curve, None] / known * np.array(variances)[drift_of], axis=0)
-    spread = np.hypot(1.645 * np.sqrt(noise), _least_spread(counts, wanted))
+    spread = np.hypot(NORMAL_QUANTILE * np.sqrt(noise), _least_spread(counts, wanted))
     # The middle half: a few wild curves must not drag a far prediction.
     middle = np.sort(drawn, axis=0)[_CURVES_DRAWN // 4 : -_CURVES_DRAWN // 4].mean(axis=0)
     below, above = np.hypot(np.quantile(drawn, [0.05, 0.95], axis=0) - middle, spread)

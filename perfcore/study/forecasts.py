@@ -1,14 +1,13 @@
 """From a model's burst ratios to a runtime on each platform: ranks together, network, and the whole run."""
 
 from dataclasses import dataclass, field
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from perfcore.models.pairs import Pairs
-from perfcore.models.ranking import chances
+from perfcore.models.ranking import DRAWS, NORMAL_QUANTILE, chances
 from perfcore.study.pairing import Pairing
 
 COLUMNS = [
@@ -18,8 +17,6 @@ COLUMNS = [
 ]
 _PARTS = ["computation", "waiting", "communication"]
 _TIMES = ["seconds", "low", "high", *_PARTS]
-_Z90 = NormalDist().inv_cdf(0.95)
-_DRAWS = 1000
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ def conclude(study: Pairing, pairs: Pairs, case: int, learned: Learned, extent: 
     notes: list[str] = []
     table = pd.DataFrame({"seconds": about["seconds"], "measured": about["seconds"]}, [reference])
     table = table.assign(low=about["seconds"], high=about["seconds"], evidence="", unfamiliar_share=np.nan)
-    draws = pd.DataFrame({reference: np.full(_DRAWS, about["seconds"])})
+    draws = pd.DataFrame({reference: np.full(DRAWS, about["seconds"])})
     if len(learned.platforms):
         table, draws = learned.platforms.set_index("platform")[list(table)], learned.draws
     table = table.assign(computation=table["seconds"] - about["carried"], waiting=0.0, weaker_evidence=False)
@@ -79,7 +76,7 @@ def conclude(study: Pairing, pairs: Pairs, case: int, learned: Learned, extent: 
     analytic = study.analytic_predictions(run_id).set_index("platform").drop(table.index, errors="ignore")
     for name, row in analytic.iterrows():
         draws[name] = row["seconds"] * (row["high"] / row["low"]) ** (
-            random.normal(size=len(draws)) / 2 / _Z90
+            random.normal(size=len(draws)) / 2 / NORMAL_QUANTILE
         )
     if len(analytic):
         analytic = analytic.rename(columns={"transfer": "communication"})
@@ -97,7 +94,7 @@ def conclude(study: Pairing, pairs: Pairs, case: int, learned: Learned, extent: 
         below, above = np.log(own["seconds"] / own["low"]), np.log(own["high"] / own["seconds"])
         table["low"] = table["seconds"] / np.exp(np.hypot(np.log(table["seconds"] / table["low"]), below))
         table["high"] = table["seconds"] * np.exp(np.hypot(np.log(table["high"] / table["seconds"]), above))
-        shared = random.normal(size=len(draws)) / _Z90
+        shared = random.normal(size=len(draws)) / NORMAL_QUANTILE
         draws = (draws * (table["seconds"] / before)).mul(
             np.exp(shared * np.where(shared < 0, below, above)), axis=0
         )

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from perfcore.choice.goals import Job
 from perfcore.choice.options import Outlook, outlook
 from perfcore.errors import NotEnoughDataError
-from perfcore.models.ranking import DRAWS
+from perfcore.models.ranking import DRAWS, NORMAL_QUANTILE
 from perfcore.progress import Progress
 from perfcore.study.modelling import Modelling
 from perfcore.study.predicting import Forecast
@@ -19,7 +18,6 @@ from perfcore.text import listed
 
 USUAL_NOISE = 0.02
 """How much a time is taken to vary from run to run, in a study without repeats."""
-_Z90 = NormalDist().inv_cdf(0.95)
 _DOUBLINGS = (2, 4)
 _BORROWED_REACH = 1.1
 
@@ -89,7 +87,7 @@ def prospect(
     draws = draws.reset_index(drop=True).reindex(range(len(draws) or DRAWS))
     random = np.random.default_rng(0)
     for name, seconds in used.items():
-        reach = math.exp(_Z90 * noise[name])
+        reach = math.exp(NORMAL_QUANTILE * noise[name])
         times.loc[name, ["seconds", "low", "high"]] = seconds, seconds / reach, seconds * reach
         draws[name] = seconds * random.lognormal(0, noise[name], len(draws))
     figures = study.platforms().reindex(times.index)
@@ -120,7 +118,7 @@ def at_other_sizes(study: Modelling, reference: str, found: Prospect) -> tuple[O
     rows, draws = {}, {}
     random = np.random.default_rng(1)
     for platform, times in found.times.iterrows():
-        doubt = random.normal(size=len(found.draws)) / _Z90  # each machine meets its own limits
+        doubt = random.normal(size=len(found.draws)) / NORMAL_QUANTILE  # each machine meets its own limits
         curve = curves.get(str(platform), curves[lender]).table
         for count, point in curve.iterrows():
             factor = point["seconds"] / curve.at[job.threads, "seconds"]

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from perfcore.errors import PerfcoreError
+from perfcore.threads import on_one_thread
 from perfcore.tuning.open_mpi import DEFAULT
 from perfcore.tuning.speedups import CASE
 
@@ -167,13 +167,6 @@ def _weights(distances: np.ndarray, sharpness: int) -> np.ndarray:
     return weights / weights.sum(axis=0)
 
 
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
 def _fit(learner: str, features: np.ndarray, gains: np.ndarray) -> list[Any]:
     """Fitted regressors, each of which gives one opinion."""
     from sklearn.ensemble import ExtraTreesRegressor
@@ -188,9 +181,5 @@ def _fit(learner: str, features: np.ndarray, gains: np.ndarray) -> list[Any]:
     if learner == "forest":
         return ExtraTreesRegressor(40, random_state=0).fit(features, gains).estimators_
     network = MLPRegressor(hidden_layer_sizes=(16,), solver="lbfgs", alpha=0.03, random_state=0)
-    # On matrices this small, more threads only wait for each other.
-    with (
-        _thread_pools().limit(limits=1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        return [make_pipeline(StandardScaler(), network).fit(features, gains)]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return [on_one_thread(make_pipeline(StandardScaler(), network).fit, features, gains)]

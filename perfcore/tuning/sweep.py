@@ -75,7 +75,7 @@ def sweep(
     if wrong := [s for s in settings or () if s != ALGORITHMS and not open_mpi.is_job_setting(s)]:
         raise PerfcoreError(f"{wrong[0]!r} is not a setting like algorithms, eager=16384 or bind=core.")
     if find_spec("mpi4py") is None:
-        raise PerfcoreError("A sweep needs mpi4py: install it with `pip install 'perfcore[mpi]'`.")
+        raise PerfcoreError("A sweep needs mpi4py: install it with `pip install mpi4py`.")
     journal, report, start = _Journal(path, platform), SweepReport(), monotonic()
     failed: set[tuple[int, str]] = set()
     for repeat in range(1, repeats + 1):

@@ -49,6 +49,9 @@ def show_reasons(view: View, decision: Decision) -> None:
     )
     if len(reasons["importance"]) and reasons["importance"]["importance"].max() > 0:
         show_chart(explanation.importance_chart(reasons["importance"]))
+    if len(parts := reasons["parts"].query("weight >= 0.01")) > 1:
+        shares = text.listed(f"{part.part} ({part.weight:.0%})" for part in parts.itertuples())
+        st.caption(f"The model blends {shares}, weighed by how well each predicted the other apps.")
     if len(rules := reasons["rules"]):
         st.subheader("How the model tells the clusters apart", anchor=False)
         lines = (

@@ -54,7 +54,7 @@ def test_repeats_average_their_noise_away():
 def test_many_rows_that_do_not_repeat_keep_the_jump_sharp():
     X, y = cliff(22_000, 0)
     X = np.hstack([X, np.random.default_rng(1).random((len(X), 6))])
-    assert error(ECCRegressor(n_estimators=4).fit(X[:20_000], y[:20_000]), X[20_000:], y[20_000:]) < 0.02
+    assert error(ECCRegressor(n_estimators=16).fit(X[:20_000], y[:20_000]), X[20_000:], y[20_000:]) < 0.02
 
 
 def test_heavy_rows_decide_between_conflicting_ones():

@@ -101,3 +101,13 @@ def test_the_recommended_probe_is_the_region_that_takes_longest_there():
     assert best.at["wide", "region"] == "compute"
     assert best.at["wide", "cost_seconds"] == pytest.approx(10 * 0.06 * 1.2, rel=0.2)
     assert (best["width_after"] < best["width"]).all()
+
+
+def test_the_stand_in_is_the_platform_that_errs_alike_and_lacks_a_run():
+    pairs = no_signal(together=0.4)
+    apart = np.random.default_rng(1).lognormal(0, 0.4, len(pairs.ratios))
+    ratios = pairs.ratios.assign(odd=apart)
+    ratios.iloc[-1] = np.nan
+    pairs = replace(pairs, ratios=ratios, measured=ratios)
+    found = recommend_probes(pairs, last_case(pairs), QUICK).groupby("target")["stand_in"].first()
+    assert found.to_dict() == {"fast": "slow", "slow": "fast", "odd": ""}

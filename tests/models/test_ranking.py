@@ -7,7 +7,7 @@ from perfcore.models.ranking import chances, error_draws
 
 def test_errors_that_go_together_leave_the_ranking_sure():
     def ranked(correlation):
-        errors = error_draws(np.array([[1, correlation], [correlation, 1]]), 0.9, 0)
+        errors = error_draws(np.array([[1, correlation], [correlation, 1]]), 0)
         assert (np.abs(errors) <= 1).mean() == pytest.approx(0.9, abs=0.005)
         return chances(pd.DataFrame([10, 11] * np.exp(0.3 * errors), columns=["a", "b"]))
 
