@@ -83,6 +83,7 @@ def share_chart(rows: pd.DataFrame, summary: pd.DataFrame, app: str | None, chos
                 text=[percent(share) if share else "" for share in shares],
                 textposition="outside",
                 cliponaxis=False,
+                selected_marker_opacity=1,  # without it, a click on a labelled bar makes Plotly fail
                 customdata=summary["cluster"].tolist(),
                 hovertemplate=f"{chart_label(name)}: %{{x:.1%}}<extra></extra>",
             )

@@ -20,6 +20,7 @@ def runtime_chart(options: pd.DataFrame, colours: Colours, reference: str, goal:
     is_predicted = shown["predicted"].notna() & (shown.index != reference)
     size, unit = time_unit(shown["bar"].median())
     rows = np.arange(len(shown))
+    checked = (is_predicted & shown["measured"].notna()).to_numpy()
     ends = shown[["bar", "predicted_high", "measured"]].max(axis=1) / size
     figure = go.Figure(
         go.Bar(
@@ -48,11 +49,13 @@ def runtime_chart(options: pd.DataFrame, colours: Colours, reference: str, goal:
         y=rows,
         x=ends + ends.max() * 0.02,
         mode="text",
-        text=[duration(seconds) for seconds in shown["bar"]],
+        text=[
+            f"{duration(row.bar)}; ◇ {duration(row.measured)}" if has_both else duration(row.bar)
+            for row, has_both in zip(shown.itertuples(), checked, strict=True)
+        ],
         textposition="middle right",
         hoverinfo="skip",
     )
-    checked = (is_predicted & shown["measured"].notna()).to_numpy()
     figure.add_scatter(
         y=rows[checked],
         x=shown["measured"][checked] / size,
@@ -61,7 +64,8 @@ def runtime_chart(options: pd.DataFrame, colours: Colours, reference: str, goal:
         hovertext=[f"Measured {duration(seconds)}" for seconds in shown["measured"][checked]],
         hoverinfo="text",
     )
-    reach = max(ends.max() * 1.16, min((goal.deadline or 0) / size * 1.05, ends.max() * 3))
+    room = 1.32 if checked.any() else 1.16
+    reach = max(ends.max() * room, min((goal.deadline or 0) / size * 1.05, ends.max() * 3))
     if goal.deadline:
         _mark_limit(figure, "x", goal.deadline / size, "Deadline")
 

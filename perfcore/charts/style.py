@@ -52,6 +52,8 @@ def chart(figure: go.Figure, finding: str, reading: str, *, height: int = 340, *
         yaxis_automargin=True,
     )
     figure.update_layout(**layout)
+    for update in (figure.update_xaxes, figure.update_yaxes):
+        update(minorloglabels="complete", selector={"type": "log"})  # else 0.5 and 50 both read 5
     return Chart(figure, finding, reading)
 
 

@@ -81,8 +81,8 @@ class Forecaster:
 
     def other_platforms(self, case: Examples, target: int) -> list[int]:
         """The other targets on which most of the case was measured, and enough apps ran on both."""
-        covered = np.flatnonzero(case.shares @ ~np.isnan(case.ratios) >= 0.5)
-        return [int(other) for other in covered if self._informs(other, target)]
+        covered = np.flatnonzero(case.shares @ ~np.isnan(case.ratios) >= 0.5).tolist()
+        return [other for other in covered if self._informs(other, target)]
 
     @cached_property
     def _shared_units(self) -> np.ndarray:

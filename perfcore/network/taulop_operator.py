@@ -18,7 +18,7 @@ COMPUTING_UNIT = 1e-9
 # These loops allocate nothing, so numba's reference counting is off.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 compiled: Any = njit(**_OPTIONS, cache=True)
-compiled_part: Any = njit(**_OPTIONS | {"no_cpython_wrapper": True})
+compiled_part: Any = njit(**_OPTIONS, no_cpython_wrapper=True)  # type: ignore[call-overload]
 """For a function that only compiled code calls; it compiles faster."""
 
 _FINISH, _SINCE, _SMALLEST, _LEFT = range(4)

@@ -162,7 +162,13 @@ def _cautions(options: pd.DataFrame, goal: Goal, found: list[Prospect]) -> list[
     if lacking := sorted({platform for one in found for platform in one.times.index} - set(options.index)):
         cautions.append(f"Left out because some app of the mix has no time there: {listed(lacking)}.")
     foreseen = options["predicted"].dropna()
-    if goal.objective == "time" and not goal.limited and name in foreseen and foreseen.idxmin() != name:
+    winners = {name, *options.index[options["tied"]]}
+    if (
+        goal.objective == "time"
+        and not goal.limited
+        and name in foreseen
+        and foreseen.idxmin() not in winners
+    ):
         cautions.append(
             f"The model alone would have picked {foreseen.idxmin()}, at {duration(foreseen.min())}; "
             "the recommendation goes by the measured times."

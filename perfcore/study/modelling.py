@@ -135,9 +135,12 @@ class Modelling(Predicting):
         from perfcore.models.evaluation import APPS_HELD_OUT, BURSTS
 
         taken = self.documents("trial")
-        name = one_line(name or "").strip() or next(
-            f"{stem} {n}" for n in count(1) if f"{stem} {n}" not in taken
-        )
+
+        def is_free(name: str) -> bool:
+            """Trying a recipe again scores its trial again."""
+            return name not in taken or (self.recipe(name), taken[name]["reference"]) == (recipe, reference)
+
+        name = one_line(name or "").strip() or next(filter(is_free, (f"{stem} {n}" for n in count(1))))
         if name == DEFAULT_RECIPE or (name in taken and self.recipe(name) != recipe):
             raise PerfcoreError(f"Another recipe is called {name!r} already: choose another name.")
         found = self.evaluation(reference, recipe, progress=progress)

@@ -14,8 +14,11 @@ def browser():
 @pytest.fixture
 def tab(browser):
     tab = driving.new_tab(browser)
+    script_errors = []
+    tab.on("pageerror", lambda error: script_errors.append(error.message))
     yield tab
     tab.context.close()
+    assert not script_errors
 
 
 @pytest.fixture(scope="session")
