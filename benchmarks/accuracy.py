@@ -1,6 +1,6 @@
 """Regenerate the tables in docs/accuracy.md, with the default recipe.
 
-python benchmarks/accuracy.py PUBLIC_DATA_FOLDER [--quick]
+python -m benchmarks.accuracy PUBLIC_DATA_FOLDER [--quick]
 """
 
 import argparse
@@ -55,21 +55,22 @@ def headline(name: str, found: dict, target: str) -> list[object]:
 
 
 def vitro_error(pairs: Pairs, folder: Path) -> float:
-    """The recommended region's time comes from ten calls of it alone, outside its app."""
+    """The recommended region is timed for ten calls outside its app; on the reference too, if that was."""
     times = {
-        target: pd.read_csv(folder / f"NAS-{target}.csv", index_col="CodeletName")["tar_vitro_CPInv"]
-        / (CLOCKS_MHZ[target] * 1e6)
-        for target in pairs.ratios
+        name: pd.read_csv(folder / f"NAS-{name}.csv", index_col="CodeletName")["tar_vitro_CPInv"]
+        / (CLOCKS_MHZ[name] * 1e6)
+        for name in ("atom", "core2", "sandybridge")
     }
+    here = times.get(pairs.reference, pairs.bursts.groupby("region")["call_seconds"].first())
     errors = []
     for case in pairs.cases.index[pairs.cases["role"] == "app"]:
         ratios, measured = pairs.ratios.copy(), pairs.measured.copy()
         ratios.loc[pairs.bursts["case"] == case], measured.loc[case] = np.nan, np.nan
         blind = replace(pairs, ratios=ratios, measured=measured)
-        for target, best in recommend_probes(blind, case).groupby("target").first().iterrows():
+        probes = recommend_probes(blind, case)
+        for target, best in probes[probes["target"].isin(times)].groupby("target").first().iterrows():
             probed = ratios.copy()
-            seconds = times[target][best["region"]]
-            probed.at[best["row"], target] = seconds / pairs.bursts.at[best["row"], "call_seconds"]
+            probed.at[best["row"], target] = times[target][best["region"]] / here[best["region"]]
             table = predict(replace(blind, ratios=probed), [case])["platforms"].set_index("platform")
             errors.append(abs(table.at[target, "seconds"] / pairs.measured.at[case, target] - 1))
     return float(np.mean(errors))
@@ -144,14 +145,13 @@ def tables(data: Path, quick: bool) -> dict[str, str]:
         return percent(found[name]["summary"].at[method, "mean_error"])
 
     nas = studies["NAS"].pairs("nehalem")
+    on_target, on_both = (
+        vitro_error(one, data / "upstream/fgbs") for one in (nas, rebased(nas, "sandybridge"))
+    )
     evidence = [
         ["NAS", "one recommended region, timed inside its app", error("NAS", "eccr + probe"), "5%"],
-        [
-            "NAS",
-            "the same region timed alone (`vitro`)",
-            percent(vitro_error(nas, data / "upstream/fgbs")),
-            "",
-        ],
+        ["NAS", "ten calls of it alone (`vitro`), on the target only", percent(on_target), ""],
+        ["NAS", "those calls on both, from Sandy Bridge to Atom and Core 2", percent(on_both), ""],
         ["NAS", "the heaviest region's ratio, with no model", error("NAS", "partial execution"), ""],
         *(
             [name, "a run on a second platform (mean over each choice)", error(name, SECOND), target]

@@ -104,7 +104,9 @@ class Assembly:
         keys = chosen.drop_duplicates(["case", "region"])[["case", "platform", "region", "group"]]
         own = keys.merge(combined)
         reference = self._cases[0].run["platform"]
-        ratios, summary = pair_by_name(own, combined[combined["platform"] != reference])
+        probed = [key for key, runs in there.items() if runs and runs[0]["partial"]]
+        targets = self._like_for_like(combined[combined["platform"] != reference], own, probed)
+        ratios, summary = pair_by_name(own, targets)
         self._rows.append(own.drop(columns="platform"))
         self._ratios.append(ratios.merge(keys.drop(columns="platform")))
         for index in keys["case"].unique():
@@ -129,6 +131,25 @@ class Assembly:
                 link.measured = _median_wall(runs)
             link.noise = _noise(runs)
             self._links[index, platform] = link
+
+    def _like_for_like(
+        self, targets: pd.DataFrame, own: pd.DataFrame, probed: list[tuple[int, str]]
+    ) -> pd.DataFrame:
+        """A few calls may be unlike the mean call. The same probe on the reference says by how much."""
+        cases = dict.fromkeys(index for index, _ in probed)
+        members = [
+            (index, run) for index in cases for run in self._cases[index].probes if not _is_adrift(run)
+        ]
+        if not members:
+            return targets
+        key = ["case", "region"]
+        whole, part = (
+            rows.set_index(key)["call_seconds"]
+            for rows in (own, combine_repeats(self._regions_of(members)[0], []))
+        )
+        factors = (whole / part).reindex(pd.MultiIndex.from_frame(targets[key])).fillna(1).to_numpy()
+        is_probe = pd.MultiIndex.from_frame(targets[["case", "platform"]]).isin(probed)
+        return targets.assign(call_seconds=targets["call_seconds"] * np.where(is_probe, factors, 1))
 
     def _in_the_cases_regions(
         self, regions: pd.DataFrame, members: list[tuple[int, Record]], counters: list[str]

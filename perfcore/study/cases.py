@@ -16,6 +16,8 @@ class Case:
     run: Record
     """The run that stands for the case."""
     repeats: list[Record]
+    probes: list[Record]
+    """Partial profiles on the reference, beside a whole one."""
     partners: dict[str, list[Record]] = field(default_factory=dict)
     unpaired: dict[str, str] = field(default_factory=dict)
     """Why a platform's runs of this app are no partners."""
@@ -51,7 +53,8 @@ def _case(runs: list[Record], with_counters: set[int]) -> Case:
 
     most = max(map(worth, runs))
     chosen = typical_run([run for run in runs if worth(run) == most])
-    return Case(chosen, [run for run in runs if is_alike(run, chosen)])
+    probes = [run for run in runs if not chosen["partial"] and is_alike(run, chosen | {"partial": True})]
+    return Case(chosen, [run for run in runs if is_alike(run, chosen)], probes)
 
 
 def is_alike(run: Mapping[str, Any], other: Mapping[str, Any]) -> bool:

@@ -57,9 +57,10 @@ def next_measurement(study: Deciding, decision: Decision, recipe: str | None) ->
         return Measurement(advice, _command(study, found, platform, partial=False))
     else:
         advice = (
-            f"Time ten calls of the region “{probe['region']}” of {job.app} on {platform}, which takes about "
+            f"Time ten calls of the region “{probe['region']}” inside {job.app} on {platform}, for about "
             f"{duration(probe['cost_seconds'])}, and save region, seconds and calls in times.csv. That"
         )
+        instead = f" If its calls vary, import the same ten from {decision.reference} too.{instead}"
     return Measurement(
         f"{advice} should narrow the interval from ±{percent(probe['width'] / 2)} "
         f"to ±{percent(probe['width_after'] / 2)}.{instead}",

@@ -155,3 +155,12 @@ def test_a_sampled_run_that_was_stopped_gives_no_ratio(study, stopped):
     assert list(paired(study, *runs).ratios) == []
     with pytest.raises(MappingError, match="how far the stopped one got"):
         study.map("a", "p", "q")
+
+
+def test_a_probe_on_both_platforms_compares_like_calls(study):
+    probes = [
+        profile("a", name, {"x": time}, calls=10, partial=True) for name, time in (("p", 3), ("q", 1.5))
+    ]
+    whole = [profile("a", name, {"x": x, "y": 4}, calls=100) for name, x in (("p", 6), ("r", 12))]
+    ratios = paired(study, *whole, *probes).ratios
+    assert ratios.loc[0, ["q", "r"]].tolist() == pytest.approx([0.5, 2])
