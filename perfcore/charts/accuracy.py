@@ -102,7 +102,9 @@ def leaderboard(summary: pd.DataFrame) -> Chart:
     figure = go.Figure()
     for family, own in summary.reset_index(drop=True).groupby("family"):
         figure.add_trace(
-            _bars(own["mean_error"], _FAMILY_COLOURS[str(family)]).update(y=own.index, name=family)
+            _bars(own["mean_error"], _FAMILY_COLOURS[str(family)]).update(
+                y=own.index, name=family, width=0.75
+            )
         )
     errors = summary.set_index("method")["mean_error"]
     _add_baseline(figure, errors["constant"])

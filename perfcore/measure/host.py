@@ -8,6 +8,8 @@ from pathlib import Path
 
 import psutil
 
+from perfcore.wording import counted
+
 _CPUS = Path("/sys/devices/system/cpu")
 BUSY_SHARE = "other cores busy (share)"
 """The feature that tells work on one core from the same work on a full machine."""
@@ -27,7 +29,7 @@ def cpu_model() -> str:
 
 def platform_name() -> str:
     """The same on every node of one kind, unlike a host name, and it gives nothing private away."""
-    return f"{cpu_model()}, {machine_cores()} core{'s' * (machine_cores() > 1)}"
+    return f"{cpu_model()} ({counted(machine_cores(), 'core')})"
 
 
 def machine_cores() -> int:

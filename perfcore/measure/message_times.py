@@ -27,7 +27,7 @@ def measure_communication(
     cores: int, launcher: Sequence[str] | None, network: str, quick: bool
 ) -> Communication:
     if importlib.util.find_spec("mpi4py") is None:
-        raise PerfcoreError("Timing messages needs mpi4py: pip install 'perfcore[mpi]'.")
+        raise PerfcoreError("Timing messages needs mpi4py: install it with `pip install mpi4py`.")
     if not launcher and cores < 2:
         raise PerfcoreError("Timing messages needs two cores.")
     start = list(launcher or launching.launcher(min(cores, _MOST_RANKS)))

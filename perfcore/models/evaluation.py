@@ -235,7 +235,11 @@ def _choices(pairs: Pairs, errors: pd.DataFrame) -> dict[str, float]:
     keys = ["alternative", "case"]
     own = errors[keys].drop_duplicates()
     seconds = pairs.cases["seconds"].to_numpy()[own["case"]]
-    options = pd.concat([errors, own.assign(measured=seconds, predicted=seconds)], ignore_index=True)
+    known = [own.assign(measured=seconds, predicted=seconds)]
+    if own["alternative"].any():  # each stands for a run on one target, which is a choice too
+        seconds = pairs.measured[pairs.ratios.columns].to_numpy()[own["case"], own["alternative"]]
+        known.append(own.assign(measured=seconds, predicted=seconds).dropna())
+    options = pd.concat([errors, *known], ignore_index=True)
     by_case = options.groupby(keys)
     lost = options["measured"][by_case["predicted"].idxmin()].to_numpy() / by_case["measured"].min() - 1
     return {"fastest_picked": float((lost <= 0).mean()), "time_lost": float(lost.mean())}

@@ -15,8 +15,8 @@ from perfcore.models.kriging import fill_targets
 from perfcore.models.probes import ranked_probes
 from perfcore.models.space import FeatureSpace
 
-_PAIRED = "other apps or kernels run on both platforms"
-_COUNTERS = f"counters on the reference, and {_PAIRED}"
+_PAIRED = "other apps on both platforms"
+_COUNTERS = f"counters, and {_PAIRED}"
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ METHODS = {
     "convolution": Method(
         "Convolution",
         "analytic",
-        "counters on the reference, and each platform's signature",
+        "counters, and each platform's signature",
         lambda fold: fold.held_out.convolved,
     ),
     "linear": Method("Linear regression", "analytic", _COUNTERS, _learner(_linear)),
@@ -199,22 +199,22 @@ METHODS = {
     "partial execution": Method(
         "Partial execution",
         "analytic",
-        "an app of several regions, with the heaviest timed on the target",
+        "the heaviest of several regions timed on the target",
         _partial_execution,
     ),
     "eccr + probe": Method(
         "ECCR with a probe",
         "hybrid",
-        "an app of several regions, with a recommended one timed on the target",
+        "one of several regions timed on the target",
         _with_probe,
     ),
     "eccr + second platform": Method(
         "ECCR with a second platform", "hybrid", "a run of the app on another target", _with_second_platform
     ),
     "eccr + stand-in": Method(
-        "ECCR with a recommended second platform",
+        "ECCR with a stand-in",
         "hybrid",
-        "a run of the app on the other target that is most like each one",
+        "a run on the recommended other target",
         _with_stand_in,
     ),
 }

@@ -14,6 +14,11 @@ from perfcore.study.importing import Importing, ImportReport
 if TYPE_CHECKING:
     import pandas as pd
 
+MEASURED_DEMO = (
+    "Real times of short runs, measured by the perfcore project. The platforms are configurations of one "
+    "virtual machine with two cores, not different computers. The counts are simulated by Valgrind."
+)
+
 
 class Machines(Importing):
     def signature(self, platform: str) -> Signature | None:
@@ -85,7 +90,9 @@ class Machines(Importing):
 
     def load_measured_demo(self) -> ImportReport:
         """Real programs and the kernels, measured on several configurations of one small machine."""
-        return self.import_files(DEMO_DATA / "measured" / "platforms")
+        with self.store.writing("data"):
+            self.save_document("credit", "the measured demo", {"text": MEASURED_DEMO})
+            return self.import_files(DEMO_DATA / "measured" / "platforms")
 
     def _calibrations(self) -> list[dict[str, Any]]:
         return [run for run in self.run_records().values() if run["format"] == "calibration"]

@@ -117,17 +117,19 @@ def at_other_sizes(study: Modelling, reference: str, found: Prospect) -> tuple[O
 
     rows, draws = {}, {}
     random = np.random.default_rng(1)
+    doubts = {name: random.normal(size=len(found.draws)) / NORMAL_QUANTILE for name in curves}
     for platform, times in found.times.iterrows():
-        doubt = random.normal(size=len(found.draws)) / NORMAL_QUANTILE  # each machine meets its own limits
+        # Those that borrow a curve share its error, and each also meets limits of its own.
+        doubt = doubts.get(str(platform), doubts[lender])
+        own_doubt = random.normal(size=len(found.draws)) / NORMAL_QUANTILE * (platform not in curves)
         curve = curves.get(str(platform), curves[lender]).table
         for count, point in curve.iterrows():
             factor = point["seconds"] / curve.at[job.threads, "seconds"]
             reach = 1.0 if count == job.threads else math.sqrt(point["high"] / point["low"])
-            if platform not in curves:
-                reach = max(reach, _BORROWED_REACH ** abs(math.log2(count / job.threads)))
+            own_reach = _BORROWED_REACH ** abs(math.log2(count / job.threads))
             nodes = _nodes(study, found.run_id, str(platform), count)
             name = f"{platform} with {count} ranks on {nodes} node{'s' * (nodes > 1)}"
-            draws[name] = found.draws[platform] * factor * reach**doubt
+            draws[name] = found.draws[platform] * factor * reach**doubt * own_reach**own_doubt
             is_measured = times["is_measured"] and count in counts_on.get(str(platform), ())
             rows[name] = dict(times) | {"seconds": times["seconds"] * factor, "is_measured": is_measured}
             rows[name] |= {"platform": platform, "ranks": count, "nodes": nodes}

@@ -55,7 +55,8 @@ def show_coverage(view: View) -> None:
         gaps = f"{counted(missing, 'runtime')} not measured" if missing else "every app ran everywhere"
         finding = f"{counted(paired, 'pair')} with {view.reference} to learn from; {gaps}"
     st.subheader(text.markdown(finding), anchor=False)
-    st.dataframe(_grid(cells), alt=finding)
+    names = st.column_config.Column(width="medium")
+    st.dataframe(_grid(cells), column_config={"_index": names}, alt=finding)
     st.caption(
         "**Paired** runs train the model. A **missing** run is what the model predicts, "
         "if the app ran on the reference. A **probe** is a short run that sharpens a prediction."

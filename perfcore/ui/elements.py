@@ -1,5 +1,6 @@
 """The pieces that every page is made of."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from perfcore.ui import classroom
 from perfcore.ui.navigation import PAGES, link
 
 _REDRAW_SECONDS = 0.1
+_COMMAND = re.compile(r"`((?:perfcore|pip) [^`]*)`")
 
 
 def show_chart(
@@ -57,9 +59,9 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except NotEnoughDataError as error:
-        show_empty("More measurements are needed", str(error))
+        show_empty("More measurements are needed", _COMMAND.sub(r"“\1”", str(error)))
     except PerfcoreError as error:
-        st.error(text.markdown(str(error)), icon=":material/error:")
+        st.error(text.markdown(_COMMAND.sub(r"“\1”", str(error))), icon=":material/error:")
 
 
 @contextmanager

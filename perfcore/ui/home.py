@@ -25,6 +25,12 @@ def show_answer(view: View) -> None:
             if view.is_demo:
                 link("data", "Use your own data")
         show_chart(runtime_chart(decision.options, view.colours, decision.reference, decision.goal))
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown("One run is enough for these:", width="content")
+        if (view.runs["kind"] != "regions").any():
+            link("timeline", "See its timeline")
+        link("what_if", "Try it on a machine that you describe")
 
 
 def show_path() -> None:

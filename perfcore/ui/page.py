@@ -7,6 +7,8 @@ from typing import Any
 import streamlit as st
 
 from perfcore import text, warming
+from perfcore.study.demos import DEMO_NAMES
+from perfcore.study.machines import MEASURED_DEMO
 from perfcore.ui import classroom, navigation, studies
 from perfcore.ui.elements import plain_errors
 from perfcore.ui.glossary import TERMS, explain_terms
@@ -115,6 +117,8 @@ def _selector(
 def _show_labels(view: View) -> None:
     if view.simulated:
         st.badge("Simulated data", icon=":material/science:", color="orange", help=TERMS["simulated"])
+    if view.name == DEMO_NAMES["measured"]:
+        st.badge("One machine, several settings", icon=":material/info:", color="gray", help=MEASURED_DEMO)
     if classroom.active():
         help = "Only you see this copy. It is deleted when you reload or close the page."
         st.badge("Classroom copy", icon=":material/school:", color="blue", help=help)
