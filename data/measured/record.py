@@ -7,7 +7,6 @@ pieces stay in the work folder, and a second run goes on from them. README.md li
 """
 
 import argparse
-import ctypes
 import fnmatch
 import os
 import platform
@@ -44,6 +43,7 @@ TRACED = f"mpirun -n 2 {LAMMPS} melt.lammps -var cells 12 -var steps 100"
 # One thread for each program, and no search for a network at its start.
 SERIAL = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OMPI_MCA_ess_singleton_isolated": "1"}
 SERIAL |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+QEMU = f"qemu-{platform.machine()}"
 STREAMING = "import numpy as np\na, b = np.ones(2**25), np.ones(2**25)\nprint(flush=True)\nwhile True: a += b"
 
 
@@ -54,7 +54,7 @@ class Configuration:
     arguments: dict[str, str] = field(default_factory=dict)
     """By app, for those that take the setting on their command line."""
     has_neighbour: bool = False
-    store_bypass: bool = True
+    emulator: tuple[str, ...] = ()
 
 
 CONFIGURATIONS = {
@@ -70,7 +70,6 @@ CONFIGURATIONS = {
         {"x264": "--asm SSE4.2"},
     ),
     "neighbour": Configuration("busy neighbour", has_neighbour=True),
-    "no-bypass": Configuration("no store bypass", store_bypass=False),
     "scalar": Configuration(
         "SIMD off",
         {
@@ -81,6 +80,7 @@ CONFIGURATIONS = {
         },
         {"x264": "--no-asm"},
     ),
+    "emulated": Configuration("emulated", arguments={"gcc": f"-wrapper {QEMU}"}, emulator=(QEMU,)),
 }
 
 
@@ -97,7 +97,7 @@ def main() -> None:
     if "sse" in options.configurations and platform.machine() != "x86_64":
         parser.error("the configuration sse needs an x86 processor")
     names = {
-        key: ", ".join(filter(None, [options.machine, CONFIGURATIONS[key].label]))
+        key: f"{options.machine} ({CONFIGURATIONS[key].label})".removesuffix(" ()")
         for key in options.configurations
     }
     archives = {key: HERE / "platforms" / f"{slug(name)}.zip" for key, name in names.items()}
@@ -131,44 +131,34 @@ def pieces(keys: list[str], repeats: int, quick: bool) -> Iterator[tuple[str, st
         for (app, problem), command in PROGRAMS.items():
             for key in keys:
                 counts = "simulated" if (key, repeat) == ("default", 1) else "none"
-                options = ["--app", app, "--input", problem, "--tool", "functions", "--counts", counts]
-                words = [*command.split(), *CONFIGURATIONS[key].arguments.get(app, "").split()]
+                (program, *words), emulator = command.split(), CONFIGURATIONS[key].emulator
+                words += CONFIGURATIONS[key].arguments.get(app, "").split()
+                words = [*emulator, shutil.which(program) or program, *words]
+                tool = "clock" if emulator else "functions"  # perf cannot name translated code
+                options = ["--app", app, "--input", problem, "--tool", tool, "--counts", counts]
                 piece = f"{slug(f'{app} {problem}')}-{repeat}.json"
                 yield key, piece, ["record", *options, "--simulation-seconds", "1800", "--", *words]
     if "default" in keys:
         yield "default", "mpi-sweep.csv", ["tune-mpi", "sweep", "--study", "sweep.duckdb"]
-        options = [
-            "--app",
-            "lammps on 2 ranks",
-            "--input",
-            "melt",
-            "--tool",
-            "eztrace",
-            "--counts",
-            "simulated",
-        ]
-        yield (
-            "default",
-            "trace.json",
-            ["record", *options, "--simulation-seconds", "1800", "--", *TRACED.split()],
-        )
+        labels = ["--app", "lammps on 2 ranks", "--input", "melt"]
+        options = ["--tool", "eztrace", "--counts", "simulated", "--simulation-seconds", "1800"]
+        yield "default", "trace.json", ["record", *labels, *options, "--", *TRACED.split()]
 
 
 def run(words: list[str], configuration: Configuration, folder: Path) -> None:
     own, *others = usable_cores()
-    one_core = configuration.has_neighbour or (words[0] == "record" and "mpirun" not in words)
+    is_serial = words[0] == "record" and "mpirun" not in words
+    one_core = is_serial or configuration.has_neighbour or configuration.emulator
+    emulator = configuration.emulator if words[0] == "calibrate" else ()
 
     def confine() -> None:
         if one_core:
             os.sched_setaffinity(0, {own})
-        # PR_SET_SPECULATION_CTRL, PR_SPEC_STORE_BYPASS, PR_SPEC_DISABLE; children inherit it.
-        if not configuration.store_bypass and ctypes.CDLL(None).prctl(53, 0, 4, 0, 0):
-            raise OSError("this machine cannot turn speculative store bypass off")
 
     with neighbours(others if configuration.has_neighbour else []):
         environment = os.environ | SERIAL | configuration.environment
         done = subprocess.run(
-            [*PERFCORE, *words],
+            [*emulator, *PERFCORE, *words],
             cwd=folder,
             env=environment,
             preexec_fn=confine,
