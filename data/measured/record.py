@@ -43,7 +43,6 @@ TRACED = f"mpirun -n 2 {LAMMPS} melt.lammps -var cells 12 -var steps 100"
 # One thread for each program, and no search for a network at its start.
 SERIAL = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OMPI_MCA_ess_singleton_isolated": "1"}
 SERIAL |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
-QEMU = f"qemu-{platform.machine()}"
 STREAMING = "import numpy as np\na, b = np.ones(2**25), np.ones(2**25)\nprint(flush=True)\nwhile True: a += b"
 
 
@@ -54,7 +53,6 @@ class Configuration:
     arguments: dict[str, str] = field(default_factory=dict)
     """By app, for those that take the setting on their command line."""
     has_neighbour: bool = False
-    emulator: tuple[str, ...] = ()
 
 
 CONFIGURATIONS = {
@@ -80,7 +78,6 @@ CONFIGURATIONS = {
         },
         {"x264": "--no-asm"},
     ),
-    "emulated": Configuration("emulated", arguments={"gcc": f"-wrapper {QEMU}"}, emulator=(QEMU,)),
 }
 
 
@@ -131,11 +128,8 @@ def pieces(keys: list[str], repeats: int, quick: bool) -> Iterator[tuple[str, st
         for (app, problem), command in PROGRAMS.items():
             for key in keys:
                 counts = "simulated" if (key, repeat) == ("default", 1) else "none"
-                (program, *words), emulator = command.split(), CONFIGURATIONS[key].emulator
-                words += CONFIGURATIONS[key].arguments.get(app, "").split()
-                words = [*emulator, shutil.which(program) or program, *words]
-                tool = "clock" if emulator else "functions"  # perf cannot name translated code
-                options = ["--app", app, "--input", problem, "--tool", tool, "--counts", counts]
+                options = ["--app", app, "--input", problem, "--tool", "functions", "--counts", counts]
+                words = [*command.split(), *CONFIGURATIONS[key].arguments.get(app, "").split()]
                 piece = f"{slug(f'{app} {problem}')}-{repeat}.json"
                 yield key, piece, ["record", *options, "--simulation-seconds", "1800", "--", *words]
     if "default" in keys:
@@ -147,9 +141,7 @@ def pieces(keys: list[str], repeats: int, quick: bool) -> Iterator[tuple[str, st
 
 def run(words: list[str], configuration: Configuration, folder: Path) -> None:
     own, *others = usable_cores()
-    is_serial = words[0] == "record" and "mpirun" not in words
-    one_core = is_serial or configuration.has_neighbour or configuration.emulator
-    emulator = configuration.emulator if words[0] == "calibrate" else ()
+    one_core = configuration.has_neighbour or (words[0] == "record" and "mpirun" not in words)
 
     def confine() -> None:
         if one_core:
@@ -158,7 +150,7 @@ def run(words: list[str], configuration: Configuration, folder: Path) -> None:
     with neighbours(others if configuration.has_neighbour else []):
         environment = os.environ | SERIAL | configuration.environment
         done = subprocess.run(
-            [*emulator, *PERFCORE, *words],
+            [*PERFCORE, *words],
             cwd=folder,
             env=environment,
             preexec_fn=confine,

@@ -17,7 +17,7 @@ UNCLUSTERED = NOISE
 _CLUSTERED_SHARE = 0.99
 # On logarithmic axes a radius is a relative difference: bursts 5% apart are alike, those 15% apart are not.
 _RADIUS_BOUNDS = (0.05, 0.15)
-_MOST_POINTS = 4000
+_MOST_POINTS = 1000
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def phase_chart(phases: Phases) -> Chart:
     figure = go.Figure()
     for phase, own in points.groupby(shown):
         spread = np.random.default_rng(0).uniform(-0.3, 0.3, len(own))
-        figure.add_scattergl(
+        figure.add_scatter(
             x=own["instructions" if has_counters else "seconds"],
             y=own["ipc"] if has_counters else phase + spread,
             mode="markers",

@@ -20,7 +20,7 @@ from perfcore.progress import Progress, part_of, silent
 
 APPS_HELD_OUT = "apps held out"
 BURSTS = "bursts"
-_BURST_FOLDS = 10
+_BURST_FOLDS = 5
 _SCORES = ["mean_error", "median_error", "cases", "coverage", "width"]
 
 Split = tuple[np.ndarray, np.ndarray]
