@@ -109,11 +109,12 @@ def test_without_perf_a_program_is_timed_as_a_whole(study, monkeypatch):
 
 def test_an_mpi_program_is_traced_and_counted(study, on_two_ranks, tmp_path):
     require(shutil.which("valgrind"), "valgrind")
-    run = recorded(study, [*on_two_ranks, "20"], counts="simulated")
+    steps = 400  # enough that the loop outweighs start-up in the run's mean rates
+    run = recorded(study, [*on_two_ranks, str(steps)], counts="simulated")
     names = study.run(run["id"]).call_names
-    assert (study.calls(run["id"])["name"] == names.index("MPI_Allreduce")).sum() == 2 * 20
+    assert (study.calls(run["id"])["name"] == names.index("MPI_Allreduce")).sum() == 2 * steps
     # The loop is six instructions or so, and waiting inside MPI is not counted.
-    assert 4 < run["instructions"] / (2 * 20 * 500_000) < 25
+    assert 4 < run["instructions"] / (2 * steps * 500_000) < 25
     assert run["counter_source"] == "simulated" and "simulated_caches" in study.run(run["id"]).details
     assert any("simulated by Valgrind" in note for note in run["quality"]["notes"])
     assert not list(tmp_path.glob(".perfcore-*"))
