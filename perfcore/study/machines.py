@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MEASURED_DEMO = (
-    "Real times of short runs, measured by the perfcore project. The platforms are configurations of one "
-    "virtual machine with two cores, not different computers. The counts are simulated by Valgrind."
+    "Real times of short runs, measured by the perfcore project on virtual machines with two cores. A name "
+    "with brackets is the same machine with another setting. The counts are simulated by Valgrind."
 )
+_DEMO_REFERENCE = "xeon-vm.zip"
 
 
 class Machines(Importing):
@@ -89,10 +90,15 @@ class Machines(Importing):
         return next((roofline_points(groups) for groups in found if groups is not None), None)
 
     def load_measured_demo(self) -> ImportReport:
-        """Real programs and the kernels, measured on several configurations of one small machine."""
+        """Real programs and the kernels, measured on small machines and on other settings of one."""
+        # Of platforms with equal data, the one imported first is the default reference.
+        archives = sorted(
+            (DEMO_DATA / "measured" / "platforms").iterdir(),
+            key=lambda archive: (archive.name != _DEMO_REFERENCE, archive.name),
+        )
         with self.store.writing("data"):
             self.save_document("credit", "the measured demo", {"text": MEASURED_DEMO})
-            return self.import_files(DEMO_DATA / "measured" / "platforms")
+            return self.import_files(archives)
 
     def _calibrations(self) -> list[dict[str, Any]]:
         return [run for run in self.run_records().values() if run["format"] == "calibration"]

@@ -118,7 +118,7 @@ def _show_labels(view: View) -> None:
     if view.simulated:
         st.badge("Simulated data", icon=":material/science:", color="orange", help=TERMS["simulated"])
     if view.name == DEMO_NAMES["measured"]:
-        st.badge("One machine, several settings", icon=":material/info:", color="gray", help=MEASURED_DEMO)
+        st.badge("Small virtual machines", icon=":material/info:", color="gray", help=MEASURED_DEMO)
     if classroom.active():
         help = "Only you see this copy. It is deleted when you reload or close the page."
         st.badge("Classroom copy", icon=":material/school:", color="blue", help=help)

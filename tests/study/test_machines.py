@@ -64,7 +64,8 @@ def test_the_measured_demo_pairs_real_programs_on_every_configuration(study):
     reference, *targets = study.references()
     pairs = study.pairs(reference)
     scored = pairs.cases[pairs.measured.notna().all(axis=1) & (pairs.cases["role"] == "app")]
-    assert len(targets) >= 3 and scored["app"].nunique() >= 5 and not study.simulated
+    assert reference == "Xeon VM"
+    assert len(targets) >= 4 and scored["app"].nunique() >= 5 and not study.simulated
     assert all(study.kernel_ratios(reference, target)["same_result"].all() for target in targets)
 
 
