@@ -13,6 +13,8 @@ from perfcore.store.schema import SCHEMA
 
 # Whole row groups, which DuckDB writes straight to the file instead of holding them until the commit.
 _FLUSH_ROWS = 4 * 122_880
+_MOST_PIECES = 1000
+"""Small batches or records held at once. Each costs DuckDB far more than its rows do."""
 _JSON_TYPES = {table: msgspec.json.encode([SCHEMA[table]]).decode() for table in ("runs", "facts")}
 
 
@@ -38,6 +40,8 @@ class Writer:
 
     def add_record(self, table: str, record: Mapping[str, Any]) -> None:
         self._records[table].append(record)
+        if len(self._records[table]) >= _MOST_PIECES:
+            self._flush_records(table)
 
     def add_chunk(self, run_id: int, chunk: Chunk, groups: np.ndarray | None) -> None:
         columns = {
@@ -53,16 +57,22 @@ class Writer:
         self._waiting_rows[chunk.table] += rows
         if self._waiting_rows[chunk.table] >= _FLUSH_ROWS:
             self._flush(chunk.table)
+        elif len(batches := self._batches[chunk.table]) >= _MOST_PIECES:
+            batches[:] = [pa.concat_batches(batches)]
 
     def finish(self) -> None:
         for table in TABLES:
             self._flush(table)
-        for table, records in self._records.items():
-            self._connection.execute(
-                f"INSERT INTO {table} SELECT unnest(from_json(?, ?), recursive := true)",
-                [to_json(records), _JSON_TYPES[table]],
-            )
+        for table in self._records:
+            self._flush_records(table)
         self._connection.execute("UPDATE meta SET next_id = ?", [self._next_id])
+
+    def _flush_records(self, table: str) -> None:
+        self._connection.execute(
+            f"INSERT INTO {table} SELECT unnest(from_json(?, ?), recursive := true)",
+            [to_json(self._records[table]), _JSON_TYPES[table]],
+        )
+        self._records[table] = []
 
     def _flush(self, table: str) -> None:
         if batches := self._batches[table]:
