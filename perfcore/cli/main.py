@@ -1,5 +1,7 @@
 """The `perfcore` command."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +29,10 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        # Searching the libraries for garbage, as they load and at exit, took a tenth of a short command.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         parser = build_parser()

@@ -4,6 +4,8 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
+from xxhash import xxh3_128
+
 from perfcore.progress import Progress, part_of
 from perfcore.readers.formats import Source, naming_errors
 from perfcore.runs import Facts, ReadOptions, Run
@@ -51,5 +53,5 @@ def _digest(source: Source, options: ReadOptions) -> str:
     parts = []
     for path in source.files:
         with naming_errors(source.name), path.open("rb") as file:
-            parts.append(hashlib.file_digest(file, "sha256").hexdigest())
+            parts.append(hashlib.file_digest(file, xxh3_128).hexdigest())  # far quicker than SHA
     return hashlib.sha256(json.dumps([sorted(parts), sorted(options.columns.items())]).encode()).hexdigest()
