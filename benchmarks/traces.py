@@ -117,6 +117,24 @@ def compare(trace: Path, peer: list | None, repeats: int) -> None:
         print(f"peer over perfcore: {min(theirs)[0] / min(ours)[0]:.2f}")
 
 
+def import_and_predict(trace: Path, data: Path) -> None:
+    """The trace is given to the proxy apps' reference, so that there is a model. Only the cost means much."""
+    with tempfile.TemporaryDirectory(dir=trace.parent) as scratch:
+        study, labels = ["--study", Path(scratch) / "study.duckdb"], ["--app", "epoch"]
+        measure([PERFCORE, "import", data / "studies/proxy-apps.csv", *study])
+        for words in (
+            ["import", trace, "--platform", "quartz"],
+            ["predict"],
+            ["predict", "--steps", "100000"],
+        ):
+            cost = measure([PERFCORE, *words, *labels, *study])
+            print(
+                "{}: {:.1f} s, {:.0f} MB of memory".format(
+                    words[0] + " --steps" * ("--steps" in words), *cost
+                )
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("format", choices=("paraver", "otf2"))
@@ -126,9 +144,13 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=5_000_000)
     parser.add_argument("--repeats", type=int, default=3, help="the best counts; 0 only writes the trace")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the trace for the next time")
+    parser.add_argument(
+        "--predict", action="store_true", help="instead, import the Paraver trace and predict"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
         if arguments.format == "paraver":
             trace, peer = (
                 folder / f"epoch-{arguments.copies}.prv",
@@ -146,7 +168,9 @@ def main() -> None:
             )
             if not trace.exists():
                 write_otf2(trace.parent, arguments.events)
-        if arguments.repeats:
+        if arguments.predict:
+            import_and_predict(trace, arguments.data)
+        elif arguments.repeats:
             compare(trace, peer, arguments.repeats)
 
 
