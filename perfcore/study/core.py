@@ -126,7 +126,7 @@ class Core:
         return found
 
     def find_run(self, app: str, platform: str, input: str | None = None, threads: int | None = None) -> int:
-        """The run that stands for these labels: of several repeats, the typical one."""
+        """The run that stands for these labels: of several repeats, the typical one with counters."""
         found = self.find_runs(app, platform, input, threads)
         for label in ("input", "threads"):
             if len(choices := sorted({run[label] for run in found})) > 1:
@@ -134,7 +134,7 @@ class Core:
                     f"{app!r} has several runs on {platform!r}: choose with --{label} among "
                     f"{listed(map(repr, choices))}."
                 )
-        return typical_run(found)["id"]
+        return typical_run(found, counted=True)["id"]
 
     def relabel(self, run_ids: Iterable[int], **labels: str | bool) -> None:
         """Change app, input, platform, repeat, role or partial."""
@@ -320,11 +320,14 @@ def counter_slots(names: Sequence[str]) -> dict[str, int]:
     return slots
 
 
-def typical_run(repeats: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The repeat of median wall time, taking whole runs over partial ones and traces over profiles."""
+def typical_run(repeats: Sequence[dict[str, Any]], counted: bool = False) -> dict[str, Any]:
+    """The repeat of median wall time, taking whole runs over partial ones and traces over profiles.
 
-    def detail(run: dict[str, Any]) -> tuple[bool, bool]:
-        return not run["partial"], run["kind"] == "trace"
+    With `counted`, those that counted instructions come next: often only one repeat did.
+    """
+
+    def detail(run: dict[str, Any]) -> tuple[bool, bool, bool]:
+        return not run["partial"], run["kind"] == "trace", counted and bool(run["instructions"])
 
     most = max(map(detail, repeats))
     best = sorted((run for run in repeats if detail(run) == most), key=lambda run: run["wall_seconds"])

@@ -123,3 +123,10 @@ def test_scaling_says_what_is_missing(study):
         study.scale("solver", "here", [4])
     with pytest.raises(NotEnoughDataError, match="two or more"):
         study.scale("lone", "here", [4])
+
+
+def test_of_several_repeats_the_one_with_counters_is_replayed(study, tmp_path):
+    table = tmp_path / "times.csv"
+    table.write_text("app,platform,repeat,seconds,instructions\na,p,1,9,\na,p,2,10,\na,p,3,11,2e10\n")
+    study.import_files(table)
+    assert study.run(study.find_run("a", "p")).repeat == "3"
