@@ -134,7 +134,7 @@ def pieces(keys: list[str], repeats: int, quick: bool) -> Iterator[tuple[str, st
                 yield key, piece, ["record", *options, "--simulation-seconds", "1800", "--", *words]
     if "default" in keys:
         yield "default", "mpi-sweep.csv", ["tune-mpi", "sweep", "--study", "sweep.duckdb"]
-        labels = ["--app", "lammps on 2 ranks", "--input", "melt"]
+        labels = ["--app", "lammps", "--input", "melt on 2 ranks"]
         options = ["--tool", "eztrace", "--counts", "simulated", "--simulation-seconds", "1800"]
         yield "default", "trace.json", ["record", *labels, *options, "--", *TRACED.split()]
 

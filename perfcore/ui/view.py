@@ -130,12 +130,13 @@ def _apps(study: Study, reference: str | None) -> list[str]:
     runs = study.runs()
     if (runs["role"] == "app").any():
         runs = runs[runs["role"] == "app"]
+    platforms = runs.groupby(["app", "input"])["platform"].transform("nunique")
     apps = (
-        runs.assign(on_reference=runs["platform"] == reference)
+        runs.assign(on_reference=runs["platform"] == reference, platforms=platforms)
         .groupby("app")
-        .agg(on_reference=("on_reference", "any"), platforms=("platform", "nunique"))
+        .agg(on_reference=("on_reference", "any"), platforms=("platforms", "min"))
     )
-    complete = apps["platforms"] == apps["platforms"].max()
+    complete = apps["platforms"] == platforms.max()
     return sorted(
         apps.index, key=lambda app: (not apps.at[app, "on_reference"], complete[app], app.casefold())
     )

@@ -15,6 +15,7 @@ from perfcore.ui import classroom
 from perfcore.ui.elements import plain_errors, show_chart
 from perfcore.ui.navigation import link
 from perfcore.ui.view import View
+from perfcore.wording import counted
 
 _RESETS = "machine_resets"
 _SPEEDS = (0.25, 0.33, 0.5, 0.67, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2, 3, 4)
@@ -24,13 +25,13 @@ _WIDE = (0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10, 30, 100)
 def _choose_run(view: View, app: str, platform: str) -> int:
     """Of several inputs and sizes, the largest comes first."""
     runs = view.study.find_runs(app, platform)
-    cases = sorted({(run["input"], run["threads"]) for run in runs}, key=lambda case: (case[0], -case[1]))
+    cases = sorted({(run["input"], run["threads"]) for run in runs}, key=lambda case: (-case[1], case[0]))
     case = cases[0]
     if len(cases) > 1:
         case = st.selectbox(
             "Run",
             cases,
-            format_func=lambda case: ", ".join(filter(None, [case[0], f"{case[1]:,} threads"])),
+            format_func=lambda case: ", ".join(filter(None, [case[0], counted(case[1], "thread")])),
         )
     return view.study.find_run(app, platform, *case)
 
