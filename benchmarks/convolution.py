@@ -27,15 +27,19 @@ def predictions(study, platform):
 
 def main():
     study = Study(sys.argv[1], create=False) if len(sys.argv) > 1 else Study.demo("measured")
-    platform = study.references()[0]
-    rows = pd.concat(predictions(study, platform))
+    for platform in study.references():
+        if found := list(predictions(study, platform)):
+            report(platform, pd.concat(found))
+
+
+def report(platform, rows):
     kernels = rows[rows["role"] == "kernel"]
     rows["error"] = rows["convolved"] / rows["seconds"] - 1
     # The baseline prices every instruction alike, at the kernels' median.
     rows["baseline"] = (
         rows["instructions"] * np.median(kernels["seconds"] / kernels["instructions"]) / rows["seconds"] - 1
     )
-    print(platform)
+    print(f"\n{platform}")
     print(rows.loc[rows["role"] == "app", ["seconds", "convolved", "error", "baseline"]].round(3).to_string())
     print("\nabsolute error; the kernels chose two of the model's constants, and the apps none")
     print(rows[["error", "baseline"]].abs().groupby(rows["role"]).agg(["mean", "median", "size"]).round(3))

@@ -26,13 +26,16 @@ _SETTINGS = {
     "network/crosstraffic": 0,
     "network/TCP-gamma": 0,
     "smpi/allreduce": "rdb",
-    "smpi/bcast": "binomial_tree",
     "smpi/barrier": "ompi_recursivedoubling",
-    "smpi/alltoall": "pair",
 }
+# Replay prices these collectives by the faster of two algorithms, so SimGrid tries both.
+_ALGORITHMS = (
+    {"smpi/bcast": "binomial_tree", "smpi/alltoall": "pair"},
+    {"smpi/bcast": "scatter_rdb_allgather", "smpi/alltoall": "bruck"},
+)
 
 
-def simgrid_command(program, folder, eager_limit=LINK.eager_limit):
+def simgrid_command(program, folder, eager_limit=LINK.eager_limit, algorithms=_ALGORITHMS[0]):
     """Write the program as a time-independent trace, on a cluster of one rank a node."""
     for rank, actions in enumerate(program):
         lines = ["init", *(_simgrid_action(action, len(program)) for action in actions), "finalize"]
@@ -46,7 +49,9 @@ def simgrid_command(program, folder, eager_limit=LINK.eager_limit):
         "</platform>\n"
     )
     files = ["-platform", "platform.xml", "-hostfile", "hosts.txt", "-replay", "traces.txt"]
-    settings = _SETTINGS | {
+    settings = {
+        **_SETTINGS,
+        **algorithms,
         "smpi/async-small-thresh": eager_limit,
         "smpi/send-is-detached-thresh": eager_limit,
     }
@@ -81,7 +86,11 @@ def own_seconds(study, run_id, link=LINK):
 
 def disagreement(program, study, folder, eager_limit=LINK.eager_limit):
     ours = own_seconds(study, stored(program, study), replace(LINK, eager_limit=eager_limit))
-    return ours / simgrid_seconds(simgrid_command(program, folder, eager_limit), folder) - 1
+    theirs = min(
+        simgrid_seconds(simgrid_command(program, folder, eager_limit, algorithms), folder)
+        for algorithms in _ALGORITHMS
+    )
+    return ours / theirs - 1
 
 
 def timed(work):
