@@ -1,6 +1,6 @@
 """Record the measured demo on this machine: the kernels and real programs, on several configurations of it.
 
-    python data/measured/record.py --work /tmp/demo
+    python data/measured/record.py --work scratch
 
 It writes one archive a configuration into platforms/, so a run on another processor adds platforms. Finished
 pieces stay in the work folder, and a second run goes on from them. README.md lists the packages it needs.

@@ -6,8 +6,6 @@ import argparse
 from typing import TYPE_CHECKING
 
 from perfcore.cli.shell import Commands, add_command, open_study, show, warn
-from perfcore.errors import PerfcoreError
-from perfcore.text import listed
 from perfcore.wording import percent
 
 if TYPE_CHECKING:
@@ -65,14 +63,6 @@ def _phases(arguments: argparse.Namespace) -> None:
 
 
 def _chosen_run(study: Study, arguments: argparse.Namespace) -> int:
-    from perfcore.study.core import typical_run
-
     if arguments.id is not None:
         return arguments.id
-    found = study.find_runs(arguments.app, arguments.platform, arguments.input, arguments.threads)
-    for label in ("app", "platform", "input", "threads"):
-        if len(choices := sorted({run[label] for run in found})) > 1:
-            raise PerfcoreError(
-                f"Several runs fit: choose with --{label} among {listed(map(repr, choices))}."
-            )
-    return typical_run(found)["id"]
+    return study.find_run(arguments.app, arguments.platform, arguments.input, arguments.threads)

@@ -125,15 +125,15 @@ class Core:
             subject = subject if app is None else f"The app {app!r}"
         return found
 
-    def find_run(self, app: str, platform: str, input: str | None = None, threads: int | None = None) -> int:
+    def find_run(
+        self, app: str | None, platform: str | None, input: str | None = None, threads: int | None = None
+    ) -> int:
         """The run that stands for these labels: of several repeats, the typical one with counters."""
         found = self.find_runs(app, platform, input, threads)
-        for label in ("input", "threads"):
+        several = f"{app!r} has several runs on {platform!r}" if app and platform else "Several runs fit"
+        for label in ("app", "platform", "input", "threads"):
             if len(choices := sorted({run[label] for run in found})) > 1:
-                raise PerfcoreError(
-                    f"{app!r} has several runs on {platform!r}: choose with --{label} among "
-                    f"{listed(map(repr, choices))}."
-                )
+                raise PerfcoreError(f"{several}: choose with --{label} among {listed(map(repr, choices))}.")
         return typical_run(found, counted=True)["id"]
 
     def relabel(self, run_ids: Iterable[int], **labels: str | bool) -> None:
