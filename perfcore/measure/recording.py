@@ -92,17 +92,7 @@ def recorded(
         if request.counts == "auto" and not events:
             advice = "If it is your reference, record with --counts simulated to get features."
             run.quality.notes.append(f"{hardware_counters.ABSENT}. {advice}")
-        if tool == "eztrace":
-            run.chunks = _keeping_marks(run, replace(run))
         yield run
-
-
-def _keeping_marks(run: Run, marked: Run) -> Iterator[Chunk]:
-    """The trace's reader sets the run's fields as it ends, over those that recording set."""
-    yield from marked.chunks
-    run.counter_source, run.partial = marked.counter_source, run.partial or marked.partial
-    run.details |= marked.details
-    run.quality.notes += marked.quality.notes
 
 
 def simulate(request: Request) -> Simulation:

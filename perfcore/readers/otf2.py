@@ -48,6 +48,7 @@ def _chunks(path: Path, run: Run, progress: Progress) -> Iterator[Chunk]:
     if run.partial:
         # Buffers then come zeroed from the system, so a short file is never padded with another's events.
         environment["MALLOC_MMAP_THRESHOLD_"] = str(2**17)
+    details, notes = run.details, run.quality.notes  # the caller's, which the worker's must not replace
     with (
         subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
@@ -62,6 +63,8 @@ def _chunks(path: Path, run: Run, progress: Progress) -> Iterator[Chunk]:
                     yield chunk
         finally:
             worker.kill()
+    run.details |= details
+    run.quality.notes += notes
 
 
 def _messages(worker: subprocess.Popen, path: Path) -> Iterator[tuple[float, Chunk | None, dict[str, Any]]]:

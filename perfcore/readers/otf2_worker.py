@@ -8,7 +8,9 @@ from perfcore.errors import InputError, PerfcoreError
 from perfcore.readers.otf2_run import Conversion
 from perfcore.runs import Run
 
-_LABELS = ("format", "kind", "app", "platform", "input", "role", "repeat", "chunks")
+_LABELS = ("format", "kind", "app", "platform", "input", "role", "repeat")
+_NOT_READ = (*_LABELS, "partial", "counter_source", "chunks")
+"""The fields of a run that stay as the caller has them."""
 
 
 def _send(message: object) -> None:
@@ -22,7 +24,7 @@ def main(anchor: Path, partial: bool) -> None:
     try:
         for share, chunk in Conversion(anchor, run).chunks():
             _send((share, chunk, {"counters": run.counters}))
-        _send((1.0, None, {name: value for name, value in vars(run).items() if name not in _LABELS}))
+        _send((1.0, None, {name: value for name, value in vars(run).items() if name not in _NOT_READ}))
     except PerfcoreError as error:
         _send(error)
     except Exception as error:  # nobody sees this process's traceback
