@@ -122,17 +122,13 @@ def import_and_predict(trace: Path, data: Path) -> None:
     with tempfile.TemporaryDirectory(dir=trace.parent) as scratch:
         study, labels = ["--study", Path(scratch) / "study.duckdb"], ["--app", "epoch"]
         measure([PERFCORE, "import", data / "studies/proxy-apps.csv", *study])
-        for words in (
-            ["import", trace, "--platform", "quartz"],
-            ["predict"],
-            ["predict", "--steps", "100000"],
-        ):
-            cost = measure([PERFCORE, *words, *labels, *study])
-            print(
-                "{}: {:.1f} s, {:.0f} MB of memory".format(
-                    words[0] + " --steps" * ("--steps" in words), *cost
-                )
-            )
+        for title, words in {
+            "import": ["import", trace, "--platform", "quartz"],
+            "predict": ["predict"],
+            "predict --steps": ["predict", "--steps", "100000"],
+        }.items():
+            seconds, megabytes = measure([PERFCORE, *words, *labels, *study])
+            print(f"{title}: {seconds:.1f} s, {megabytes:.0f} MB of memory")
 
 
 def main() -> None:

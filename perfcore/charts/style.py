@@ -28,8 +28,6 @@ CONTRAST = "#D55E00"
 """For what is set against ACCENT."""
 NEUTRAL = "#8A949E"
 """For baselines, guides, communication and whatever is in no cluster."""
-MAX_POINTS = 50_000
-"""Beyond this a browser draws slowly: bin or sample."""
 
 
 @dataclass(frozen=True)

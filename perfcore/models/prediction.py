@@ -102,8 +102,9 @@ def _probes(pairs: Pairs, fold: Fold, case: int) -> list[dict[str, Any]]:
         hidden = whole & (np.arange(len(whole)) == target)
         known = replace(rows, ratios=np.where(hidden, np.nan, rows.ratios))
         other = fold.forecaster.most_telling(int(target), np.flatnonzero(~whole).tolist())
-        is_alike = other is not None and fold.forecaster.correlation[target, other] >= _ALIKE
-        names = {"target": rows.targets[target], "stand_in": rows.targets[other or 0] if is_alike else ""}
+        names = {"target": rows.targets[target], "stand_in": ""}
+        if other is not None and fold.forecaster.correlation[target, other] >= _ALIKE:
+            names["stand_in"] = rows.targets[other]
         for probe in ranked_probes(fold.forecaster, known, predicted, carried, int(target)):
             region = pairs.bursts["region"].iat[probe["row"]]
             found.append({"region": region, **names, **probe})

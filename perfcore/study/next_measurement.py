@@ -44,8 +44,9 @@ def next_measurement(study: Deciding, decision: Decision, recipe: str | None) ->
     if (probes := probes[probes["target"] == platform]).empty:
         return Measurement(f"Run {job.app} on {platform}.", _command(study, found, platform, partial=False))
     probe = probes.iloc[0]
-    instead = f" If {platform} is out of reach, a run on {probe['stand_in']} says most about it."
-    instead *= bool(probe["stand_in"])
+    instead = ""
+    if stand_in := probe["stand_in"]:
+        instead = f" If {platform} is out of reach, a run on {stand_in} says most about it."
     if study.run_records()[found.run_id]["kind"] != "regions":
         advice = (
             f"Trace the first few steps of {job.app} on {platform}. Its region "
